@@ -85,7 +85,7 @@ def _race(family: str, seed: int) -> pd.DataFrame:
 
 
 def gauntlet() -> Rows:
-    """every learner's regret against the planner, in each family; about 15 minutes on two cores"""
+    """every learner's regret against the planner, in each family; about 5 minutes on two cores"""
     families = list(slb.gauntlet(seed=0))
     tasks = (joblib.delayed(_race)(family, seed) for family in families for seed in INSTANCES)
     finals = pd.concat(joblib.Parallel(-1)(tasks)).set_index("family")

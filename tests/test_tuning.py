@@ -17,8 +17,8 @@ def regrets(bandit, grid, runs, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_four_candidates_all_play_every_run(seed):
-    grid = [SLEC(steps) for steps in (32, 300, 1_000, 3_000)]
+def test_eight_candidates_all_play_every_run(seed):
+    grid = [SLEC(steps) for steps in (2, 32, 100, 200, 300, 600, 1_000, 3_000)]
     best = regrets(LISTENER, grid, 3, seed).argmin()
     assert slb.tune(LISTENER, grid, 20_000, runs=3, seed=seed) is grid[best]
 
@@ -31,18 +31,22 @@ def test_the_worse_half_is_dropped_after_each_run():
             plays[self.arms[0]] += 1
             return super()._episodes(*given)
 
-    pays = np.linspace(0.1, 0.9, 20)[None]
+    pays = np.linspace(0.1, 0.9, 40)[None]
     model = slb.ObservationModel(np.stack([1 - pays, pays], axis=2), [0, 1])
-    grid = [Counted([arm]) for arm in range(20)]
-    assert slb.tune(slb.SwitchingBandit([[1]], model), grid, 10, runs=6, seed=0) is grid[19]
-    assert [plays[arm] for arm in range(20)] == [1] * 10 + [2] * 5 + [3] + [6] * 4
+    grid = [Counted([arm]) for arm in range(40)]
+    assert slb.tune(slb.SwitchingBandit([[1]], model), grid, 10, runs=6, seed=0) is grid[39]
+    assert [plays[arm] for arm in range(40)] == [1] * 20 + [2] * 10 + [3] * 2 + [6] * 8
 
 
 @pytest.mark.study
-def test_halving_weakens_slec_by_under_a_twentieth():
-    """SL-EC is the hard case, since a short exploration is very good in some runs only."""
+@pytest.mark.parametrize("instances", [range(8), range(100, 124)], ids=["design", "other"])
+def test_halving_weakens_slec_by_under_a_twentieth(instances):
+    """SL-EC is the hard case, since a short exploration is very good in some runs only.
+
+    `ALWAYS_KEPT` was chosen on the first instances, so the others are the fair test.
+    """
     halved = whole = 0
-    for instance in range(8):
+    for instance in instances:
         bandit = slb.random_bandit(3, 4, 5, seed=instance)
         subsets = [slb.select_arms(bandit.observations, count) for count in (1, 2, 3, 4)]
         grid = [SLEC(n, arms) for n in (2, 32, 100, 300, 900, 2_700) for arms in subsets]
@@ -50,6 +54,7 @@ def test_halving_weakens_slec_by_under_a_twentieth():
         for seed in range(1, 11):
             whole += fresh[regrets(bandit, grid, 6, seed).argmin()]
             halved += fresh[grid.index(slb.tune(bandit, grid, 20_000, runs=6, seed=seed))]
+    print(f"regret after halving, over regret after the whole grid: {halved / whole:.3f}")
     assert halved < 1.05 * whole
 
 

@@ -16,7 +16,9 @@ from slb.model import SwitchingBandit
 from slb.running.custom import AnyPolicy, require_policy
 from slb.simulation import Environment
 
-ALWAYS_KEPT = 4
+# One run is a poor guide to a policy that is lucky in some runs only, as SL-EC is after a short
+# exploration. With fewer kept, such candidates can push out the best one.
+ALWAYS_KEPT = 8
 
 
 def tune(
@@ -31,8 +33,8 @@ def tune(
     """Return the candidate that earns most on a bandit, or on a table of rewards.
 
     On a bandit this is *successive halving*. After each run, the candidates are ranked by their
-    total so far, and the worse half are dropped. The best four always go on. So a large grid costs
-    about two runs of each candidate, however many runs its best ones get.
+    total so far, and the worse half are dropped. The best eight always go on, so a grid of eight
+    or fewer is played whole, and most of a large grid plays only one or two runs.
 
     Parameters
     ----------
