@@ -64,11 +64,11 @@ def _loop(
         outcome = 0
         for v in range(n_values - 1):
             outcome += outcome_totals[state, arm, v] <= uniform
-        chance = 0.0
+        normaliser = 0.0
         for s in range(n_states):
             joint[s] = belief[s] * likelihoods[arm, outcome, s]
-            chance += joint[s]
-        scale = 1 / chance
+            normaliser += joint[s]
+        scale = 1 / normaliser
         for j in range(n_states):
             total = 0.0
             for i in range(n_states):

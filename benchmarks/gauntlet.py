@@ -38,31 +38,37 @@ def _rivals(model: slb.ObservationModel) -> dict[str, tuple[list, int]]:
         with contextlib.suppress(ValueError):  # too few arms to identify the states
             subsets.append(slb.select_arms(model, count))
     schedules = {"exploration": [2, 32, *(125 * 2**k for k in range(7))], "arms": subsets}
-    discounts, hopes = [0.5, 0.8, 0.9, 0.97, 0.99, 0.999, 0.9999], [0, 0.1, 1]
+    discounts, optimisms = [0.5, 0.8, 0.9, 0.97, 0.99, 0.999, 0.9999], [0, 0.1, 1]
     windows, bonuses = [5 * 4**k for k in range(7)], [0.01 * 3**k for k in range(9)]
     fading = {"discount": discounts, "weight": [0.125, 0.5, 2, 8, 32]}
-    alarms = {"delta": [0.01, 1, 10], "bonus": [0.15, 0.4, 1]}
+    glr_settings = {"delta": [0.01, 1, 10], "bonus": [0.15, 0.4, 1]}
     particles = [
         [policies.ParticleThompson(n, n / 2, known_observations=told) for n in (100, 400)]
         for told in (True, False)
     ]
-    spells = {"exploration": [100, 300, 1_000, 3_000], "exploitation": [1_000, 5_000, 20_000]}
-    openings = {"exploration": [500, 2_000, 5_000], "floor": [0.005, 0.02, 0.08]}
+    seeu_settings = {
+        "exploration": [100, 300, 1_000, 3_000],
+        "exploitation": [1_000, 5_000, 20_000],
+    }
+    smucrl_settings = {"exploration": [500, 2_000, 5_000], "floor": [0.005, 0.02, 0.08]}
     found = {
         "PSRL, told E": (_grid(policies.PSRL, sweeps=[3, 10, 30]), 3),
-        "OAS-UCRL, told E": (_grid(policies.OASUCRL, exploration=[8, 80, 800], optimism=hopes), 4),
+        "OAS-UCRL, told E": (
+            _grid(policies.OASUCRL, exploration=[8, 80, 800], optimism=optimisms),
+            4,
+        ),
         "umTS, told E": (particles[0], 3),
         "anytime, told E": (_grid(policies.AnytimeLearner, random_pulls=[0, 0.25, 1, 4]), 4),
         "Algorithm 1 and a planner, told E": (_grid(policies.PlanningSLEC, **schedules), 8),
         "SL-EC, told E": (_grid(policies.SLEC, **schedules), 8),
         "SquareCB, told E": (_grid(policies.SquareCB, gamma=[None, 2_000]), 2),
-        "SEEU, told S": (_grid(policies.SEEU, **spells, optimism=hopes[:2]), 3),
-        "SM-UCRL, told S": (_grid(policies.SMUCRL, **openings, optimism=[0]), 3),
+        "SEEU, told S": (_grid(policies.SEEU, **seeu_settings, optimism=optimisms[:2]), 3),
+        "SM-UCRL, told S": (_grid(policies.SMUCRL, **smucrl_settings, optimism=[0]), 3),
         "umTS, told S": (particles[1], 3),
         "discounted greedy": (_grid(policies.DiscountedGreedy, discount=discounts), 8),
         "discounted Thompson": (_grid(policies.DiscountedThompson, **fading), 8),
         "SW-UCB": (_grid(policies.SlidingWindowUCB, window=windows, bonus=bonuses), 8),
-        "GLR-klUCB": (_grid(policies.GLRklUCB, **alarms), 3),
+        "GLR-klUCB": (_grid(policies.GLRklUCB, **glr_settings), 3),
         "ε-greedy": ([policies.EpsilonGreedy(0.003 * 3**k) for k in range(5)], 8),
         "Exp3.S": ([policies.Exp3S(0.3 / 3**k) for k in range(7)], 8),
     }

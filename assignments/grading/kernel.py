@@ -70,9 +70,9 @@ def run(
             return cases.deduct(float(value) if isinstance(value, Real) else points)
         return value
     except KeyboardInterrupt as error:
-        # A hidden test may have met a rare case, so later parts get their chance.
+        # A hidden test may have met a rare case, so its answer stays usable.
         if visible:
-            give_up(error)
+            disable_slow_answer(error)
         raise
     finally:
         answers.clear()
@@ -99,7 +99,7 @@ def evaluate(source: str) -> Any:
     return eval(compile(ast.Expression(value), file, "eval"), checks)
 
 
-def give_up(error: KeyboardInterrupt) -> None:
+def disable_slow_answer(error: KeyboardInterrupt) -> None:
     """Make the answer that ran out of time fail at once, whoever calls it next."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     theirs = [f.f_code.co_qualname for f in frames if f.f_globals is student]

@@ -103,7 +103,7 @@ class GLRklUCB(Policy):
     epsilon : float
         The probability of a random pull, without which a change in a neglected arm is seldom seen.
     delta : float
-        A larger value sounds alarms sooner, true and false. The theory wants it far below 1.
+        A larger value detects changes sooner, and more false ones. The theory wants it far below 1.
     bonus : float
         An arm scores the greatest q with n · kl(mean, q) ≤ `bonus` · log(steps since the alarm).
 

@@ -23,10 +23,10 @@ CANDIDATES = 5  # models drawn around each estimate
 
 @dataclass
 class SEEU(Policy):
-    """SEEU of Zhou et al.: alternate random pulls with ever longer spells of optimistic planning.
+    """SEEU of Zhou et al.: alternate random pulls with ever longer phases of optimistic planning.
 
     Of the observation model it uses only the sizes and the reward values. After each spell of
-    random pulls it estimates P and E from all such spells, as `slb.estimate_model` does.
+    random pulls it estimates P and E from all such phases, as `slb.estimate_model` does.
 
     The original plans exactly for the best model in a confidence region. This one plans on a
     coarse grid for the best of six: the estimate and five draws around it. Its radius is far below

@@ -1,4 +1,4 @@
-// <slb-bins>: where the splits fall decides how loudly each bin must vote.
+// <slb-bins>: the splits decide the size of each bin's vote, which is its column of O⁺.
 define("bins", ({ states, colours, centres, spreads }) => {
   const [END, GAP, STEP] = [7, 0.1, 0.05]; // minutes
   const [MOST, LEFT] = [6, 8]; // splits, pixels
@@ -61,14 +61,14 @@ define("bins", ({ states, colours, centres, spreads }) => {
     text([x(END / 2), 196], "minutes of listening")];
   }
 
-  // A row of bars for each mood, under the bins. The loudest vote fills its half of a row.
+  // A row of bars for each mood, under the bins. The largest vote fills its half of a row.
   function drawVotes(inverse) {
     const [x, ends] = [axis(), edges().map(axis())];
     if (!inverse) return text([x(END / 2), 100], "No votes can undo this mixture.");
-    const loudest = Math.max(...inverse.flat().map(Math.abs));
+    const largest = Math.max(...inverse.flat().map(Math.abs));
     return [text([x(0), 12], "Each bin's vote: its column of O⁺", "start", { "font-weight": 600 }),
       cuts(x, 26, 205), inverse.map((row, s) => row.map((vote, bin) => {
-        const [zero, size] = [56 + 60 * s, (27 * Math.abs(vote)) / loudest];
+        const [zero, size] = [56 + 60 * s, (27 * Math.abs(vote)) / largest];
         const [width, up] = [ends[bin + 1] - ends[bin], vote > 0];
         const words = Math.abs(vote) < 10 ? fixed(vote) : rounded(vote);
         return [block(ends[bin], up ? zero - size : zero, width, size + 1, { fill: colours[s] }),

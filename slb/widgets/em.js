@@ -1,14 +1,14 @@
-// <slb-em>: Baum–Welch climbs from where it is put, to the top of whichever hill that is on.
+// <slb-em>: Baum–Welch, from the reader's starting means to a local maximum of the likelihood.
 define("em", ({ colours, rewards, spread }) => {
   const [NAMES, END, TOLERANCE] = [["A", "B", "C"], 8, 0.001];
   const y = scale(0, END, 222, 22);
   const start = [3, 4, 5];
-  const ends = new Set(); // the heights at which climbs have ended
-  let model, round, heights;
+  const maxima = new Set(); // the log-likelihoods at which runs have stopped
+  let model, round, history; // `history` has this run's log-likelihood at each round
 
   const status = statusLine();
   const log = picture(292, "The log's rewards, each state's mean, and the smoothed beliefs");
-  const climb = picture(150, "The log-likelihood by round, and where earlier climbs ended");
+  const progress = picture(150, "The log-likelihood by round, and where earlier runs stopped");
   const numbers = box("numbers");
   const run = runner(advance, status);
   const step = button("Step", advance);
@@ -18,30 +18,30 @@ define("em", ({ colours, rewards, spread }) => {
     read: (_, pixel) => y.back(pixel),
     changed: (mean) => { start[s] = mean; restart(); draw(); },
   }));
-  const atTop = () => heights.at(-1) - heights.at(-2) < TOLERANCE;
+  const converged = () => history.at(-1) - history.at(-2) < TOLERANCE;
 
   function adopt(next) {
     [model, round] = [next, baumWelch(next, rewards, spread)];
-    heights.push(round.fit);
+    history.push(round.logLikelihood);
   }
 
   function restart() {
     run.stop();
-    heights = [];
+    history = [];
     adopt({ means: [...start], P: table(3, (i, j) => (i === j ? 0.8 : 0.1)) });
   }
 
   function advance() {
     adopt(round.next);
-    if (atTop()) {
+    if (converged()) {
       run.stop();
-      ends.add(Number(round.fit.toFixed(1)));
+      maxima.add(Number(round.logLikelihood.toFixed(1)));
     }
     draw();
   }
 
   function drawLog(width) {
-    const [right, climbing] = [width - 108, heights.length > 1];
+    const [right, started] = [width - 108, history.length > 1];
     const x = scale(0, rewards.length, 16, right);
     // Each knob has a lane of its own, so that equal means do not hide one another.
     const lane = (s) => right + 24 + 34 * s;
@@ -56,49 +56,50 @@ define("em", ({ colours, rewards, spread }) => {
           { stroke: colours[s], "stroke-dasharray": "3 3" })]),
       round.smoothed.map((belief, t) => [
         disc([x(t + 0.5), y(rewards[t])], 2.5,
-          { fill: climbing ? colours[argmax(belief)] : "#888", stroke: "#8888" }),
+          { fill: started ? colours[argmax(belief)] : "#888", stroke: "#8888" }),
         belief.map((share, s) => block(x(t), 232 + 40 * sum(belief.slice(0, s)), x(1) - x(0),
           40 * share, { fill: colours[s], "shape-rendering": "crispEdges" }))]),
       text([16, 283], "smoothed beliefs", "start")];
   }
 
-  function drawClimb(width) {
-    const all = [...heights, ...ends];
+  function drawProgress(width) {
+    const all = [...history, ...maxima];
     // The first rounds can lie so far down that they would flatten the rest, so they are cut off.
-    const low = Math.max(Math.min(...all), Math.min(round.fit, ...ends) - 50);
+    const low = Math.max(Math.min(...all), Math.min(round.logLikelihood, ...maxima) - 50);
     const high = Math.max(...all, low + 10);
-    const rounds = Math.max(10, heights.length - 1);
+    const rounds = Math.max(10, history.length - 1);
     const [x, up] = [scale(0, rounds, 42, width - 48), scale(low, high, 122, 28)];
-    const points = heights.map((height, k) => [x(k), up(height)]);
-    // Of two ends that nearly coincide, only the higher has room for a label.
-    const crowded = (end) => [...ends].some((other) => other > end && up(end) - up(other) < 12);
+    const points = history.map((value, k) => [x(k), up(value)]);
+    // Of two maxima that nearly coincide, only the higher has room for a label.
+    const crowded = (maximum) =>
+      [...maxima].some((other) => other > maximum && up(maximum) - up(other) < 12);
     return [text([0, 8], "log-likelihood", "start", { "font-weight": 600 }),
       line([[x(0), 22], [x(0), 128], [x(rounds), 128]], { stroke: "#888" }),
-      [low, high].map((height) => text([36, up(height)], fixed(height, 0), "end")),
+      [low, high].map((value) => text([36, up(value)], fixed(value, 0), "end")),
       text([x(0), 140], "0"), text([x(rounds / 2), 140], "round"),
       text([x(rounds), 140], String(rounds)),
-      [...ends].map((end) => [
-        line([[x(0), up(end)], [x(rounds), up(end)]],
+      [...maxima].map((maximum) => [
+        line([[x(0), up(maximum)], [x(rounds), up(maximum)]],
           { stroke: "#888", "stroke-dasharray": "4 3" }),
-        crowded(end) ? [] : text([width, up(end)], fixed(end, 1), "end")]),
+        crowded(maximum) ? [] : text([width, up(maximum)], fixed(maximum, 1), "end")]),
       svg("svg", { height: 128 }, line(points, { stroke: "currentColor", "stroke-width": 2 })),
       disc(points.at(-1), 4, { fill: "currentColor" })];
   }
 
   function draw() {
     log.paint(drawLog);
-    climb.paint(drawClimb);
-    [step, run].forEach((control) => enable(control, !atTop()));
+    progress.paint(drawProgress);
+    [step, run].forEach((control) => enable(control, !converged()));
     const rows = [model.means, model.P.map((row, s) => row[s])];
     fill(numbers, matrix("The model so far", ["mean", "probability of staying"],
       NAMES.map((name, s) => named(name, colours[s])),
       (i, s) => shaded(colours[s], 0.3, fixed(rows[i][s]))));
-    fill(status, `Round ${heights.length - 1}: the log-likelihood is `,
-      el("b", {}, fixed(round.fit, 1)), ".", !atTop() ? []
-        : ` It has stopped rising. Your highest end is ${fixed(Math.max(...ends), 1)}.`);
+    fill(status, `Round ${history.length - 1}: the log-likelihood is `,
+      el("b", {}, fixed(round.logLikelihood, 1)), ".", !converged() ? []
+        : ` It has stopped rising. Your best run reached ${fixed(Math.max(...maxima), 1)}.`);
   }
 
   restart();
-  return { draw, content: [instruction("Drag the three starting means, and let Baum–Welch climb."),
-    log, box("buttons", step, run, back), box("panels", climb, numbers), status] };
+  return { draw, content: [instruction("Drag the three starting means, and then run Baum–Welch."),
+    log, box("buttons", step, run, back), box("panels", progress, numbers), status] };
 });

@@ -1,16 +1,16 @@
 // <slb-filter>: each reaction corrects the belief, and then the chain's move predicts it.
 define("filter", ({ states, arms, reactions, colours, armColours, P, E, means, initial }) => {
   const [CORRECTION, PREDICTION] = ["currentColor", "#CC3399"];
-  let heard = []; // an arm and an outcome for each track
+  let tracks = []; // an arm and an outcome for each track
 
   const status = statusLine();
   const triangle = picture(295, "The belief on the triangle, which is shaded by the greedy arm");
   const numbers = box("numbers");
   const playlist = choice("Playlist", arms.map((name, a) => named(name, armColours[a])), draw);
-  const undo = button("Undo", () => { heard.pop(); draw(); });
-  const reset = button("Reset", () => { heard = []; draw(); });
+  const undo = button("Undo", () => { tracks.pop(); draw(); });
+  const reset = button("Reset", () => { tracks = []; draw(); });
   const react = reactions.map((name, outcome) =>
-    button(name, () => { heard.push({ arm: playlist.chosen, outcome }); draw(true); }));
+    button(name, () => { tracks.push({ arm: playlist.chosen, outcome }); draw(true); }));
 
   // Where an arm is greedy: the triangle, less the part in which each other arm expects more.
   function region(arm) {
@@ -63,13 +63,13 @@ define("filter", ({ states, arms, reactions, colours, armColours, P, E, means, i
   }
 
   function draw(moving = false) {
-    const likelihoods = heard.map(({ arm, outcome }) => E.map((row) => row[arm][outcome]));
+    const likelihoods = tracks.map(({ arm, outcome }) => E.map((row) => row[arm][outcome]));
     const beliefs = forward(initial, P, likelihoods);
-    const [last, now] = [heard.at(-1), beliefs.before.at(-1)];
+    const [last, now] = [tracks.at(-1), beliefs.before.at(-1)];
     const rows = last
       ? [beliefs.before.at(-2), likelihoods.at(-1), beliefs.filtered.at(-1), now] : [now];
     triangle.paint((width) => drawTriangle(width, beliefs, moving));
-    fill(numbers, matrix(last ? `Track ${heard.length}` : "Before the first track",
+    fill(numbers, matrix(last ? `Track ${tracks.length}` : "Before the first track",
       ["belief b", `probability of ${last ? reactions[last.outcome] : "reaction"}`,
         named("correct: f", CORRECTION), named("predict: fP", PREDICTION)],
       states.map((name, s) => named(name, colours[s])),

@@ -9,18 +9,19 @@ const transpose = (A) => A[0].map((_, j) => A.map((row) => row[j]));
 const times = (vector, A) => transpose(A).map((column) => dot(vector, column));
 const product = (A, B) => A.map((row) => times(row, B));
 
-// Weights that are all zero say nothing, so they become uniform.
+// Weights that are all zero become uniform.
 function normalise(weights) {
   const total = sum(weights);
   return weights.map((weight) => (total > 0 ? weight / total : 1 / weights.length));
 }
 
-function sample(chances) {
-  let left = Math.random() * sum(chances);
-  return chances.findIndex((chance, i) => (left -= chance) < 0 || i === chances.length - 1);
+// An index, drawn with probability proportional to its weight.
+function sample(weights) {
+  let left = Math.random() * sum(weights);
+  return weights.findIndex((weight, i) => (left -= weight) < 0 || i === weights.length - 1);
 }
 
-// The filter's two moves, and the arm that a belief expects most from.
+// The filter's two steps, and the arm that a belief expects most from.
 const correct = (belief, likelihood) => normalise(belief.map((b, s) => b * likelihood[s]));
 const predict = (filtered, P) => times(filtered, P);
 const greedy = (belief, means) => argmax(times(belief, means));
@@ -32,8 +33,8 @@ function forward(initial, P, likelihoods) {
     filtered.push(correct(before[t], likelihood));
     before.push(predict(filtered[t], P));
   });
-  const fit = sum(likelihoods.map((likelihood, t) => Math.log(dot(before[t], likelihood))));
-  return { before, filtered, fit };
+  const normalisers = likelihoods.map((likelihood, t) => dot(before[t], likelihood));
+  return { before, filtered, logLikelihood: sum(normalisers.map(Math.log)) };
 }
 
 // For three states. A state's weight sums over the ways for the other two to lead to it (the
@@ -87,7 +88,7 @@ const density = (x, mean, spread) =>
   Math.exp(-0.5 * ((x - mean) / spread) ** 2) / (spread * Math.sqrt(2 * Math.PI));
 
 // The normal distribution function, by the series ½ + φ(z) (z + z³/3 + z⁵/15 + …).
-function below(x, mean, spread) {
+function normalCdf(x, mean, spread) {
   const z = clamp((x - mean) / spread, -8, 8);
   let [term, total] = [z, z];
   for (let n = 3; n < 300; n += 2) total += term *= (z * z) / n;
@@ -98,14 +99,15 @@ function below(x, mean, spread) {
 function binned(splits, means, spreads) {
   const edges = [-Infinity, ...splits, Infinity];
   return range(splits.length + 1).map((bin) => means.map((mean, s) =>
-    below(edges[bin + 1], mean, spreads[s]) - below(edges[bin], mean, spreads[s])));
+    normalCdf(edges[bin + 1], mean, spreads[s]) - normalCdf(edges[bin], mean, spreads[s])));
 }
 
 // One round of Baum–Welch, for normal rewards of a known spread and a uniform first state.
 // Gives the model's log-likelihood and smoothed beliefs, and the next model.
 function baumWelch({ means, P }, rewards, spread) {
   const likelihoods = rewards.map((reward) => means.map((mean) => density(reward, mean, spread)));
-  const { before, filtered, fit } = forward(means.map(() => 1 / means.length), P, likelihoods);
+  const uniform = means.map(() => 1 / means.length);
+  const { before, filtered, logLikelihood } = forward(uniform, P, likelihoods);
   const smoothed = [...filtered];
   let moves = table(means.length, () => 0);
   for (let t = rewards.length - 2; t >= 0; t--) {
@@ -115,5 +117,5 @@ function baumWelch({ means, P }, rewards, spread) {
     moves = table(means.length, (i, j) => moves[i][j] + pair[i][j]);
   }
   const averages = transpose(smoothed).map((weights) => dot(normalise(weights), rewards));
-  return { fit, smoothed, next: { means: averages, P: moves.map(normalise) } };
+  return { logLikelihood, smoothed, next: { means: averages, P: moves.map(normalise) } };
 }

@@ -1,7 +1,7 @@
 // <slb-pairs>: Algorithm 1 on one arm. Count pairs of reactions, and unmix them.
 define("pairs", ({ states, arms, reactions, P, E, initial }) => {
   const [COUNTED, UNMIXED, NEGATIVE] = ["#AA4499", "#4477AA", "#D55E00"];
-  const chances = E.map((row) => row[1]); // of the second playlist, piano
+  const probabilities = E.map((row) => row[1]); // of the second playlist, piano
   let counts, state, last;
 
   const status = statusLine();
@@ -12,7 +12,7 @@ define("pairs", ({ states, arms, reactions, P, E, initial }) => {
   }
 
   function listen() {
-    const outcome = sample(chances[state]);
+    const outcome = sample(probabilities[state]);
     state = sample(P[state]);
     return outcome;
   }
@@ -28,7 +28,7 @@ define("pairs", ({ states, arms, reactions, P, E, initial }) => {
   function draw() {
     const total = sum(counts.flat());
     const D = table(3, (i, j) => counts[i][j] / (total || 1));
-    const { W, estimate } = unmix(transpose(chances), D);
+    const { W, estimate } = unmix(transpose(probabilities), D);
     // `full` is the entry that gets the deepest shade.
     const heat = (A, full, known) => (i, j) => (known
       ? shaded(A[i][j] < 0 ? NEGATIVE : UNMIXED, Math.abs(A[i][j]) / full, fixed(A[i][j], 3))

@@ -10,9 +10,9 @@ define("signatures", ({ states, arms, colours, E }) => {
   const knobs = saves.map((_, s) => handle(image, {
     label: `Probability that a ${states[s]} listener saves`, colour: colours[s],
     low: 0, high: 1, step: 0.01,
-    // The nearest point of the line on which the two chances sum to 1.
+    // The nearest point of the line on which the two probabilities sum to 1.
     read: (x, y) => (1 + (SIZE / 2 - y) / UNIT - (x - image.width() / 2) / UNIT) / 2,
-    changed: (chance) => { saves[s] = chance; draw(); },
+    changed: (probability) => { saves[s] = probability; draw(); },
   }));
 
   // The circle's image under a matrix, with the images of its two axes and of `weakest`.
@@ -26,7 +26,7 @@ define("signatures", ({ states, arms, colours, E }) => {
   }
 
   function draw() {
-    const O = [saves.map((chance) => 1 - chance), saves];
+    const O = [saves.map((probability) => 1 - probability), saves];
     const { sigma } = diagnose(O);
     const [long, short] = svd(O);
     // Either end of the short axis would do. The one far from the track keeps its label clear of

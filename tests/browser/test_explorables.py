@@ -82,14 +82,14 @@ def normal_model(means, spreads):
     return slb.ContinuousModel([[norm(*law)] for law in np.broadcast(means, spreads)])
 
 
-def height(means, transitions, rewards, spread):
+def log_likelihood(means, transitions, rewards, spread):
     bandit = slb.SwitchingBandit(transitions, normal_model(means, spread))
     return slb.log_likelihood(bandit, [0] * len(rewards), rewards)
 
 
-def by_pairs(chances, counts):
+def by_pairs(probabilities, counts):
     """Run Algorithm 1 on a log of one arm that has these counts of pairs."""
-    model = slb.ObservationModel(chances[:, None], range(len(counts)))
+    model = slb.ObservationModel(probabilities[:, None], range(len(counts)))
     rewards = np.repeat(list(np.ndindex(counts.shape)), counts.ravel(), axis=0).ravel()
     return slb.estimate_transitions(model, 0 * rewards, rewards, method="pairs").transitions
 
@@ -120,11 +120,13 @@ def test_the_arithmetic_is_slbs(page, seed):
     assert ours["kappa"] == pytest.approx(binned.diagnose().kappa)
     assert np.allclose(ours["inverse"], np.linalg.pinv(binned.matrix))
 
-    chances = LISTENER.observations.probabilities[:, 1]
-    counts = rng.multinomial(2_000, (chances.T @ LISTENER.transitions @ chances).ravel() / 3)
+    probabilities = LISTENER.observations.probabilities[:, 1]
+    counts = rng.multinomial(
+        2_000, (probabilities.T @ LISTENER.transitions @ probabilities).ravel() / 3
+    )
     counts = counts.reshape(3, 3)
-    unmixed = compute(page, "unmix", chances.T, counts / 2_000)
-    assert np.allclose(unmixed["estimate"], by_pairs(chances, counts))
+    unmixed = compute(page, "unmix", probabilities.T, counts / 2_000)
+    assert np.allclose(unmixed["estimate"], by_pairs(probabilities, counts))
 
 
 def test_degenerate_cases_are_recognised(page):
@@ -137,15 +139,16 @@ def test_degenerate_cases_are_recognised(page):
 def test_baum_welch_never_falls(page, seed):
     rng, log = np.random.default_rng(seed), Reader(page, "em", "mouse").setup
     rewards, spread = log["rewards"], log["spread"]
-    model, heights = {"means": rng.uniform(0, 8, 3), "P": rng.dirichlet([1] * 3, 3)}, []
+    model, history = {"means": rng.uniform(0, 8, 3), "P": rng.dirichlet([1] * 3, 3)}, []
     for _ in range(6):
         result = compute(page, "baumWelch", model, rewards, spread)
-        assert result["fit"] == pytest.approx(height(model["means"], model["P"], rewards, spread))
+        expected = log_likelihood(model["means"], model["P"], rewards, spread)
+        assert result["logLikelihood"] == pytest.approx(expected)
         bandit = slb.SwitchingBandit(model["P"], normal_model(model["means"], spread))
         smoothed = slb.smooth_beliefs(bandit, [0] * len(rewards), rewards)
         assert np.allclose(result["smoothed"], smoothed)
-        model, heights = result["next"], [*heights, result["fit"]]
-    assert np.diff(heights).min() > -1e-9
+        model, history = result["next"], [*history, result["logLikelihood"]]
+    assert np.diff(history).min() > -1e-9
 
 
 def test_they_fit_both_columns(page):
@@ -299,7 +302,9 @@ def test_em(use):
     reader = use("em")
     means = [3, 4, reader.slide("Starting mean of C", (0, -25), "PageUp")]
     assert means[2] == 6
-    start = height(means, 0.1 + 0.7 * np.eye(3), reader.setup["rewards"], reader.setup["spread"])
+    start = log_likelihood(
+        means, 0.1 + 0.7 * np.eye(3), reader.setup["rewards"], reader.setup["spread"]
+    )
     assert reader.numbers("[role=status] b") == pytest.approx([start], abs=0.06)
     reader.press("Step")
     assert reader.numbers("[role=status] b")[0] > start
