@@ -120,6 +120,24 @@ def test_only_an_edit_to_code_changes_a_fingerprint(tmp_path, edited, same_file,
     assert (before[0] == after[0], before[1] == after[1]) == (same_file, same_cell)
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after", "same"),
+    [
+        ("a.js", "f(); // one\ng();\n", "// Why.\nf();\n  // two\ng(); // three\n", True),
+        ("a.js", "f(); // one\ng();\n", "f(); // one\nh();\n", False),
+        ("a.js", 'f("http://a");', 'f("http://b");', False),
+        ("a.css", "p { top: 0; } /* one */\n", "/* two\nlines */\np { top: 0; }\n", True),
+        ("a.css", "/* a */ p { top: 0; } /* b */", "/* a */ p { top: 1em; } /* b */", False),
+    ],
+)
+def test_a_comment_in_a_script_or_a_style_is_not_code(tmp_path, name, before, after, same):
+    def fingerprint(source):
+        (tmp_path / name).write_text(source)
+        return fingerprints.of_files([tmp_path / name])
+
+    assert (fingerprint(before) == fingerprint(after)) == same
+
+
 @pytest.mark.slow
 def test_links_to_files_lead_to_their_source_pages(linked):
     pages = linked / "_build/html/book"

@@ -626,6 +626,22 @@ def test_the_checks_of_an_earlier_edition_are_replaced_without_a_note():
     assert check.metadata[cells.HANDED_IN] == check.source + "\n# Earlier"
 
 
+@pytest.mark.parametrize(
+    ("instruction", "seconds"),
+    [
+        ("", 60),
+        ("A function that calls anything in `slb` earns no marks. Before you hand in, …", 300),
+        ("It earns no marks if it uses more. Before you hand in, …", 300),
+    ],
+)
+def test_the_first_edition_keeps_its_longer_time_limit(instruction, seconds, monkeypatch):
+    monkeypatch.setattr(running.Execute, "preprocess", lambda self, *given: given)
+    notebook = v4.new_notebook(cells=[*HANDOUT.cells, v4.new_markdown_cell(instruction)])
+    grader = running.Run(timeout=60)
+    grader.preprocess(notebook, {"nbgrader": {"assignment": "filter", "notebook": "filter"}})
+    assert grader.timeout == seconds
+
+
 def test_a_part_with_no_heading_is_named_after_its_answer():
     notebook = tiny()
     notebook.cells = [cell for cell in notebook.cells if cells.label(cell)]

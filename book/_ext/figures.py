@@ -42,10 +42,9 @@ def name_figure(cell: nodes.Element, page: str) -> str:
     return f"{Path(page).name}-solution"
 
 
-def name_position(frame: str, label: str) -> str:
-    """A frame's alt text ends with its sliders' positions: (label: value, ...)."""
-    alt = re.search(r'alt="(.*?)"', frame, re.DOTALL)[1]
-    position = unescape(alt[alt.rindex(f"({label}: ") :]).lower()
+def name_position(position: str) -> str:
+    """Turn sliders' positions, "label: value, ...", into part of a file name."""
+    position = unescape(position).lower()
     position = re.sub(r"(?<=\d),(?=\d)", "", position.replace(": -", ": minus "))
     return "-".join(re.findall(r"[\w.]+", normalize("NFKC", position)))
 
@@ -55,11 +54,11 @@ def copy_files(app: Sphinx, page: str, html: str, name: str) -> str:
 
     A browser saves a file under the name in its address, so the hash is a folder.
     """
-    slider = re.search(r'<input [^>]*aria-label="(.*?)"', html)
     for frame in re.findall(
         r'<span class="slb-figure">.*?</span>', html, re.DOTALL
     ):
-        stem = f"{name}-{name_position(frame, slider[1])}" if slider else name
+        position = re.search(r'data-position="([^"]*)"', frame)
+        stem = f"{name}-{name_position(position[1])}" if position else name
         placed = frame
         for digest in set(re.findall(r"slb-figure:(\w+)\.svg", frame)):
             address = f"_images/{digest}/{stem}.svg"

@@ -2,10 +2,14 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from nbformat import NotebookNode
+
+# By file type. The space on each side of the marker tells it from part of a URL.
+COMMENTS = {".js": rb"\s*(?<!\S)// .*", ".css": rb"(?s)\s*(?<!\S)/\* .*?\*/"}
 
 
 def of_files(paths: Iterable[Path]) -> str:
@@ -15,6 +19,8 @@ def of_files(paths: Iterable[Path]) -> str:
         if path.suffix == ".py":
             tree = ast.parse(content)
             content = _without_docstrings(tree, ast.Module).encode()
+        elif path.suffix in COMMENTS:
+            content = re.sub(COMMENTS[path.suffix], b"", content).strip()
         digest.update(content)
     return digest.hexdigest()[:12]
 

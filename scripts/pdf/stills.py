@@ -32,10 +32,7 @@ POSITIONS = {
 def freeze(slider: Tag, page: str) -> None:
     """Replace a slider by some of its frames, each under its setting."""
     labels = [control["aria-label"] for control in slider.find_all("input")]
-    frames = {}
-    for frame in slider.find_all(class_="slb-figure"):
-        alt = frame.img["alt"]
-        frames[alt[alt.rindex(f"({labels[0]}: ") + 1 : -1]] = frame
+    frames = {frame.img["data-position"]: frame for frame in slider.find_all(class_="slb-figure")}
     if positions := POSITIONS.get((page, " / ".join(labels))):
         settings = [describe(labels, position.split(" / ")) for position in positions]
     else:
@@ -51,7 +48,7 @@ def freeze(slider: Tag, page: str) -> None:
 
 
 def describe(labels: list[str], values: list[str]) -> str:
-    """A setting, as the alt text of its frame gives it."""
+    """A setting, as its frame's `data-position` gives it."""
     return ", ".join(f"{label}: {value}" for label, value in zip(labels, values, strict=True))
 
 

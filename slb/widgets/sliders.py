@@ -164,8 +164,14 @@ class _Explorer(ipywidgets.VBox):
         self._sliders = list(sliders.values())
         self._labels = [s.label or name.replace("_", " ") for name, s in sliders.items()]
         self._alt = alt
-        settings = itertools.product(*(slider.texts for slider in self._sliders))
-        self._images = film(figures, [self._describe(texts) for texts in settings])
+        grid = itertools.product(*(slider.texts for slider in self._sliders))
+        positions = [", ".join(map("{}: {}".format, self._labels, texts)) for texts in grid]
+        images = film(figures, [f"{alt} ({position})" for position in positions])
+        # The book's build reads `data-position`, to name a frame's file and to print it.
+        self._images = [
+            image.replace(" alt=", f' data-position="{escape(position)}" alt=', 1)
+            for image, position in zip(images, positions, strict=True)
+        ]
         self._controls = [
             ipywidgets.SelectionSlider(
                 options=slider.texts,
@@ -181,9 +187,6 @@ class _Explorer(ipywidgets.VBox):
             control.observe(self._show, "index")
         self._show()
         super().__init__([*self._controls, self._picture])
-
-    def _describe(self, texts: tuple[str, ...]) -> str:
-        return f"{self._alt} ({', '.join(map('{}: {}'.format, self._labels, texts))})"
 
     def _frame(self) -> int:
         shape = [len(slider.values) for slider in self._sliders]

@@ -88,7 +88,7 @@ def test_printing_again_adds_no_second_link(tmp_path):
 
 def printed_settings(count, opening):
     frames = "".join(
-        f'<span class="slb-figure"><img alt="It (n: {k})" {"hidden" * (k != opening)}></span>'
+        f'<span class="slb-figure"><img data-position="n: {k}" {"hidden" * (k != opening)}></span>'
         for k in range(count)
     )
     slider = BeautifulSoup(f'<div><input aria-label="n">{frames}</div>', "html.parser").div
