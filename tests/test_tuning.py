@@ -40,7 +40,7 @@ def test_the_worse_half_is_dropped_after_each_run():
 
 @pytest.mark.study
 @pytest.mark.parametrize("instances", [range(8), range(100, 124)], ids=["design", "other"])
-def test_halving_weakens_slec_by_under_a_twentieth(instances):
+def test_halving_weakens_slec_by_under_two_percent(instances):
     """SL-EC is the hard case, since a short exploration is very good in some runs only.
 
     `ALWAYS_KEPT` was chosen on the first instances, so the others are the fair test.
@@ -55,7 +55,7 @@ def test_halving_weakens_slec_by_under_a_twentieth(instances):
             whole += fresh[regrets(bandit, grid, 6, seed).argmin()]
             halved += fresh[grid.index(slb.tune(bandit, grid, 20_000, runs=6, seed=seed))]
     print(f"regret after halving, over regret after the whole grid: {halved / whole:.3f}")
-    assert halved < 1.05 * whole
+    assert halved < 1.02 * whole
 
 
 def test_a_table_is_replayed_and_a_tie_goes_to_the_first():
