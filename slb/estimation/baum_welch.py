@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     """One value for each part of a model: its parameters, its statistics or its pseudo-counts."""
 
     chain: Any  # (S + 1, S): the rows of P, and then ν
-    emissions: Any  # (S, I, …): the reward distribution of each state and arm
+    emissions: Any  # (S, I, …): the reward distribution of each of S states and I arms
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """EM for the transition matrix P, when the emission (reward) distributions are known.
 
-The E-step smooths the log under the current P, and finds the expected number of each transition.
-The M-step normalises those counts. `TransitionEM.run` is that loop, and `optimise` converges to
-one of its fixed points faster.
+The E-step runs forward-backward on the recorded arms and rewards under the current P, and finds the
+expected number of each transition. The M-step normalises those counts. `TransitionEM.run` is that
+loop, and `optimise` converges to one of its fixed points faster.
 
 The parameters are one array, called the *chain*. It is P, of shape (S, S). If the distribution ν of
 a sequence's first state is estimated too, ν is an extra last row, and the shape is (S + 1, S).

@@ -66,7 +66,8 @@ def fit_model(
     Returns
     -------
     ModelFit
-        Its states are in order, from the commonest. Print it for a report.
+        Its states are in order, from the commonest. Print it for a report. `ModelFit` defines the
+        three verdicts.
 
     Raises
     ------

@@ -51,11 +51,11 @@ class SampledModel(NamedTuple):
 class PlanningLearner(Policy):
     """Learn the chain, and the rewards too if need be, while following a plan for a likely model.
 
-    Each episode opens with a burst of random pulls, which
-    keeps their total near c √(t S I): c is 0.15 if E is known, and 1 if not. Then it refits the
-    whole log, draws a model from the expected counts, and follows that model's plan for a quarter
-    of the time so far. It needs no horizon. It is not in the paper, and its results are measured,
-    not proved.
+    Each episode opens with a burst of random pulls, which keeps their total near c √(t S I), with
+    S states and I arms. The constant c is 0.15 if the emission probabilities E are known, and 1 if
+    not. Then it refits the whole log, draws a model from the expected counts, and follows that
+    model's plan for a quarter of the time so far. It needs no horizon. It is not in the paper, and
+    its results are measured, not proved.
 
     The plan's grid coarsens as states are added, and from 16 states it acts greedily. It needs
     finitely many outcomes, so bin a continuous model first.

@@ -25,7 +25,7 @@ CANDIDATES = 5  # models drawn around each estimate
 class SEEU(Policy):
     """SEEU of Zhou et al.: alternate random pulls with ever longer phases of optimistic planning.
 
-    Of the observation model it uses only the sizes and the reward values. After each spell of
+    Of the observation model it uses only the sizes and the reward values. After each phase of
     random pulls it estimates P and E from all such phases, as `slb.estimate_model` does.
 
     The original plans exactly for the best model in a confidence region. This one plans on a
@@ -65,7 +65,7 @@ class SEEU(Policy):
         self, observations: ObservationModel, horizon: int, log: Log, rng: Generator
     ) -> Episodes:
         n_states, uniform = _states_and_uniform_rule(observations)
-        weights = np.empty(0)  # 1 for each triple that lies within a spell of random pulls
+        weights = np.empty(0)  # 1 for each triple that lies within a phase of random pulls
         for episode in itertools.count(1):
             skipped = np.zeros(log.time - len(weights))
             yield memoryless(uniform, uniform[0, 0]), self.exploration
