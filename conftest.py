@@ -5,9 +5,11 @@ import os
 import pytest
 
 os.environ["SLB_STRICT_CLAIMS"] = "1"
+os.environ["TQDM_DISABLE"] = "1"  # what a test sees printed must not depend on the compile cache
 
-# The students' copies have blanks that raise. Their solutions are run instead.
-collect_ignore = ["book/assignments"]
+# The students' copies have blanks that raise. The grader's tests run their solutions.
+# marking.py only names another module, whose examples are run.
+collect_ignore = ["book/assignments", "slb/experiments/marking.py"]
 
 
 # The rest serves `pytest -n auto`, and is idle without pytest-xdist.
@@ -20,9 +22,6 @@ def pytest_xdist_auto_num_workers():
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
-    from book._ext.workers import keep_freed_memory
-
-    keep_freed_memory()
     for library in ("OPENBLAS", "MKL", "OMP"):  # the workers fill the cores already
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 

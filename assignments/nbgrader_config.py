@@ -8,7 +8,7 @@ c.CourseDirectory.course_id = "switching-latent-bandits"
 # Seconds for each cell. The first to use slb also compiles its loops.
 c.Execute.timeout = 60
 
-# Importing grading/ lets nbgrader work in a folder such as "STAT 501 [2026]".
+# Importing grading/ checks the course's folder, and lets nbgrader find its tools.
 sys.path.append(str(Path(__file__).resolve().parent))
 import grading  # noqa: E402, F401
 

@@ -11,10 +11,10 @@ from scipy.stats import norm
 import slb
 from benchmarks.timing import Row, Rows, best_times, duration
 from slb._support.words import counted
-from slb.data.steps import steps_without_model
-from slb.estimation.fitted import ModelFit
-from slb.estimation.order import order_p_value
-from slb.estimation.restarts import RESTARTS
+from slb.fitting.restarts import RESTARTS
+from slb.logs.fitted import ModelFit
+from slb.logs.verdict.order import order_p_value
+from slb.model.log import checked_log
 from slb.policies import EpsilonGreedy
 
 LISTENER = slb.listener_bandit()
@@ -74,7 +74,7 @@ def order() -> Rows:
     """the test of order, beside a fit that chooses its states, and at size"""
     for steps, sequences in [(2_000, 1), (20_000, 1), (20_000, 100), (20_000, 2_000)]:
         log, lengths = _log(LISTENER, steps), [steps // sequences] * sequences
-        test = partial(order_p_value, steps_without_model(*log, lengths, None)[0])
+        test = partial(order_p_value, checked_log(*log, lengths))
         fit = partial(slb.fit_model, *log, lengths=lengths)
         own, whole = best_times(test, fit, rounds=2, clock=time.perf_counter)
         yield Row(
@@ -83,7 +83,7 @@ def order() -> Rows:
         )
     rng = np.random.default_rng(0)
     columns = rng.integers(1_000, size=10**6), rng.random(10**6)
-    test = partial(order_p_value, steps_without_model(*columns, [1_000] * 1_000, None)[0])
+    test = partial(order_p_value, checked_log(*columns, [1_000] * 1_000))
     tracemalloc.start()
     (seconds,) = best_times(test, rounds=1, clock=time.perf_counter)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6

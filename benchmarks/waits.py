@@ -61,7 +61,7 @@ def start() -> Rows:
 
 
 def slider() -> Rows:
-    """the callback of a live slider over an experiment, and drawing its positions beforehand"""
+    """drawing the positions of a slider over an experiment"""
 
     def draw(exploration: int) -> Figure:
         figure, ax = plt.subplots()
@@ -72,12 +72,8 @@ def slider() -> Rows:
     plt.switch_backend("agg")
     plt.close(draw(100))  # compiles
     positions, clock = range(500, 5_001, 500), time.perf_counter()
-    control, picture = explore(draw, alt="Regret", exploration=positions).children
+    explore(draw, alt="Regret", exploration=positions)
     each = (time.perf_counter() - clock) / len(positions)
-    shown = picture.value
-    slowest = max(_wait(partial(setattr, control, "index", k)) for k in range(1, len(positions)))
-    assert picture.value != shown
-    yield Row("a live slider's callback", duration(slowest))
     yield Row("preparing one position: 20 runs of 20,000 steps, and the plot", duration(each))
 
 

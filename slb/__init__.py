@@ -7,17 +7,13 @@ values, never outcome indices.
 from slb import movielens, policies, theory
 from slb._support.documents import VERSION as __version__
 from slb.course.checking import check_policy
-from slb.data.files import read_log
 from slb.design.arms import select_arms
 from slb.design.bins import choose_splits
 from slb.design.clusters import choose_clusters
-from slb.estimation.evidence import check_switching
-from slb.estimation.fit import fit_model
 from slb.estimation.matching import match_states
 from slb.estimation.spectral import estimate_model
 from slb.estimation.transitions import estimate_transitions
 from slb.experiments.comparison import compare, sweep
-from slb.experiments.evaluation import evaluate
 from slb.experiments.limit import cramer_rao
 from slb.experiments.replay import replay
 from slb.experiments.results import Results
@@ -26,6 +22,10 @@ from slb.inference.filter import filter_beliefs, log_likelihood
 from slb.inference.prediction import predict_rewards
 from slb.inference.smoother import smooth_beliefs
 from slb.inference.viterbi import decode_states
+from slb.logs.evaluation import evaluate
+from slb.logs.fit import fit_model
+from slb.logs.reading.read import read_log
+from slb.logs.verdict.evidence import check_switching
 from slb.model import ObservationModel, SwitchingBandit
 from slb.model.chain import stationary_distribution
 from slb.model.continuous import ContinuousModel

@@ -142,7 +142,14 @@ def solve(
     """Run relative value iteration until the gain is known to `tolerance` × the means' range."""
     n_states, n_arms, n_outcomes = probabilities.shape
     resolution = resolution if n_states > 1 else 1
-    _require_room(probabilities, resolution)
+    finest = finest_resolution(
+        n_states, MAX_MOVES // probabilities.size, most=min(resolution, MAX_MOVES)
+    )
+    if finest < resolution:
+        raise ValueError(
+            f"a grid of resolution {resolution:,} on {n_states} states is above the limit of "
+            f"{MAX_MOVES:,} for points × states × arms × outcomes: the finest that fits is {finest}"
+        )
     grid, points = make_grid(n_states, resolution)
     likelihoods = probabilities.transpose(1, 2, 0).copy()
     model = transitions.copy(), likelihoods, means.copy()
@@ -158,18 +165,6 @@ def solve(
         if high - low < gap:
             break
     return Solution(plan, low, high, high - low < gap)
-
-
-def _require_room(probabilities: FloatArray, resolution: int) -> None:
-    n_states, allowed = len(probabilities), MAX_MOVES // probabilities.size
-    if (points := count_points(n_states, resolution)) > allowed:
-        fits = finest_resolution(n_states, allowed, most=MAX_MOVES)
-        size = f"{points:,}" if points < 10**18 else f"about 10^{math.log10(points):.0f}"
-        raise ValueError(
-            f"a grid of resolution {resolution:,} on {n_states} states has {size} points, above "
-            f"the limit of {allowed:,} for a model of this size: "
-            + (f"resolution={fits} would fit" if fits else "no resolution would fit")
-        )
 
 
 @kernel

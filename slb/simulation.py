@@ -1,7 +1,7 @@
 """One run: a policy plays a bandit."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,14 +70,12 @@ class Environment:
         rng = _checks.generator(path_seed)
         self.states = sample_path(bandit.transitions, bandit.initial, horizon, rng)
         self.samplers: dict[tuple[object, ...], RewardSampler] = {}  # most policies share one
-        self.compiled_seconds = 0.0
 
     def play(self, policy: AnyPolicy, report: Report = no_report) -> Run:
         """Play a whole run. `report` is told of each batch of steps, and may raise to end it."""
         bound = bind(policy, self.observations)
         player = self.begin(bound, report)
         player.play_until(self.horizon)
-        self.compiled_seconds += player.compiled_seconds
         log, to_actual = player.driver.log, bound.order.to_actual
         if to_actual != sorted(to_actual):
             log.arms = np.array(to_actual)[log.arms]
@@ -88,7 +86,8 @@ class Environment:
         reward_rng = _checks.generator(self.reward_seed)
         rng = _checks.generator(copy.copy(self.policy_seed))  # spawning would change it
         driver = Driver(bound.policy, bound.offered, self.horizon, rng, self.horizon, report)
-        if self.law.coding is not None and bound.law.coding is not None:
+        pays_its_values = self.law.coding is not None and self.law.bin_means is None
+        if pays_its_values and bound.law.coding is not None:
             return Player(driver, self._sampler(bound), reward_rng)
         return Player(driver, self._all_rewards(bound.order.to_actual, reward_rng), reward_rng)
 
@@ -103,7 +102,9 @@ class Environment:
             self.samplers[key] = RewardSampler(self.states, totals, values, outcomes)
         return self.samplers[key]
 
-    def _all_rewards(self, order: list[int], rng: Generator) -> Callable[[int, int], FloatArray]:
+    def _all_rewards(
+        self, order: Sequence[int], rng: Generator
+    ) -> Callable[[int, int], FloatArray]:
         """Return a function that draws every arm's rewards, for one batch after another."""
         drawn = np.empty((0, len(order)))
 

@@ -13,8 +13,14 @@ from numpy.typing import ArrayLike
 
 from slb import _checks
 from slb._checks import FloatArray
-from slb.data import columns
-from slb.model import ObservationModel, SwitchingBandit, chain, require_identified, require_outcomes
+from slb.model import (
+    ObservationModel,
+    SwitchingBandit,
+    chain,
+    labels,
+    require_identified,
+    require_outcomes,
+)
 
 __all__ = [
     "belief_constants",
@@ -326,9 +332,9 @@ def _confidence(events: float, delta: float) -> float:
 
 
 def _sweep_length(observations: ObservationModel, arms: ArrayLike | None) -> int:
-    return 2 * len(columns.arm_subset(arms, observations.arm_names)) ** 2
+    return 2 * len(labels.arm_subset(arms, observations.arm_names)) ** 2
 
 
 def _sigma_min(observations: ObservationModel, arms: ArrayLike | None) -> float:
-    chosen = columns.arm_subset(arms, observations.arm_names)
+    chosen = labels.arm_subset(arms, observations.arm_names)
     return require_identified(observations, chosen).sigma_min

@@ -1,13 +1,13 @@
 """Fixtures that several test files share."""
 
 import json
-from pathlib import Path
 
 import pytest
+from folders import SHARED
 
 import slb
 
-REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+REFERENCE = SHARED / "reference"
 
 
 @pytest.fixture(scope="session")

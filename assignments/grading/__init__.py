@@ -2,9 +2,9 @@
 
 import glob
 import os
+import sys
 import sysconfig
 from pathlib import Path
-from typing import Any
 
 COURSE = Path(__file__).resolve().parents[1]
 
@@ -12,16 +12,11 @@ COURSE = Path(__file__).resolve().parents[1]
 os.environ["PATH"] += os.pathsep + sysconfig.get_path("scripts")
 
 
-def glob_in_course(pattern: Any, *arguments: Any, **options: Any) -> Any:
-    """Escape the course's path in nbgrader's patterns, or [2026] means a digit."""
-    if isinstance(pattern, str):
-        pattern = pattern.replace(str(COURSE), glob.escape(str(COURSE)))
-    return plain_glob(pattern, *arguments, **options)
-
-
-plain_glob = glob.glob
+# nbgrader takes a path as a pattern, in which [2026] would mean one digit.
 if glob.escape(str(COURSE)) != str(COURSE):
-    glob.glob = glob_in_course  # type: ignore[assignment]
+    sys.exit(
+        f"nbgrader cannot work in {COURSE}: rename the folder without [, * or ?"
+    )
 
 
 class NoMark(Exception):

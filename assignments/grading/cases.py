@@ -7,7 +7,7 @@ LOST = "Marks lost on "  # starts each line that is printed
 
 
 class Cases:
-    """Stands behind `slb.experiments.marking.harder_case` while one cell runs."""
+    """Stands behind `slb.course.marking.harder_case` while one cell runs."""
 
     def __init__(self) -> None:
         self.lost = 0.0

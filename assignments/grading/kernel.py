@@ -15,7 +15,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from grading import reference
 from grading.cases import Cases
-from slb.experiments import marking
+from slb.course import marking
 
 shell = InteractiveShell.instance()
 student = shell.user_ns

@@ -25,9 +25,6 @@ CHECK = "__import__('grading.kernel').kernel.run{!r}"
 OUR_FRAME = re.compile(r"grading[./\\]kernel")
 MAX_OUTPUTS = 200  # for each cell, since an endless loop may print
 
-# The first edition allowed 300 seconds a cell. Only its text reads like this.
-FIRST_EDITION = re.compile(r"(earns no marks|uses more)\. Before you hand in")
-
 Labels = tuple[str, ...]
 
 
@@ -40,8 +37,6 @@ class Run(Execute):
             "--HistoryManager.hist_file=:memory:",
             f"--IPKernelApp.code_to_run={START}",
         ]
-        if any(FIRST_EDITION.search(cell.source) for cell in nb.cells):
-            self.timeout = self.timeout and max(self.timeout, 300)
         names = resources["nbgrader"]
         folder = COURSE / "source" / names["assignment"]
         self.source_file = str(folder / f"{names['notebook']}.ipynb")

@@ -1,8 +1,9 @@
-"""Execute the notebooks strictly, on every core, and again if slb's code changes.
+"""Execute the notebooks strictly, on every core, and again if slb changes.
 
 If the environment variable ``SLB_PAGE`` names a page, only that one is executed.
 """
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,7 @@ import slb
 # the first notebook would report it on stderr.
 from slb.widgets.checks import STRICT
 
-from . import fingerprints
-from .workers import count_workers, expected_seconds, keep_freed_memory
+from .workers import count_workers, expected_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,8 @@ def key_cache_on_package(app: Sphinx, config: Config) -> None:
     files = [p for p in paths if p.is_file() and "__pycache__" not in p.parts]
     # One page is written apart from the whole book, but shares its cache.
     build = Path(app.srcdir, "_build") if only_page() else Path(app.outdir).parent
-    cache = build / ".jupyter_cache" / fingerprints.of_files(files)
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
+    cache = build / ".jupyter_cache" / digest.hexdigest()[:12]
     config.nb_execution_cache_path = str(cache)
 
 
@@ -69,28 +70,6 @@ def reread_the_page(app: Sphinx, *_: Any) -> list[str]:
     return [f"book/{only_page()}"] if only_page() else []
 
 
-def store(cache: Any, path: Path, notebook: NotebookNode, seconds: float) -> None:
-    code = fingerprints.of_notebook(notebook)
-    data = {"execution_seconds": seconds, "code": code}
-    bundle = CacheBundleIn(notebook, str(path), data=data)
-    cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
-
-
-def reuse_outputs(cache: Any, path: Path, notebook: NotebookNode) -> bool:
-    """Cache a notebook without running it, if only its comments have changed."""
-    code = fingerprints.of_notebook(notebook)
-    for record in cache.list_cache_records():
-        if record.uri == str(path) and record.data.get("code") == code:
-            earlier = cache.get_cache_bundle(record.pk).nb
-            cells = map(fingerprints.code_cells, (notebook, earlier))
-            for new, old in zip(*cells, strict=True):
-                new.outputs, new.execution_count = old.outputs, old.execution_count
-            notebook.metadata.update(earlier.metadata)
-            store(cache, path, notebook, record.data["execution_seconds"])
-            return True
-    return False
-
-
 def fill_cache(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
     """Execute notebooks side by side, so that MyST-NB finds them all cached."""
     settings = env.mystnb_config
@@ -110,8 +89,7 @@ def fill_cache(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
         try:
             cache.match_cache_notebook(notebook)
         except KeyError:
-            if not reuse_outputs(cache, path, notebook):
-                waiting[path] = notebook
+            waiting[path] = notebook
     if not waiting:
         return
 
@@ -145,13 +123,16 @@ def fill_cache(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
     ):
         if not result.err:
             logger.info(f"executed {path.name} in {result.time:.0f} s")
-            store(cache, path, result.nb, result.time)
+            data = {"execution_seconds": result.time}
+            bundle = CacheBundleIn(result.nb, str(path), data=data)
+            cache.cache_notebook_bundle(
+                bundle, check_validity=False, overwrite=True
+            )
 
 
 def setup(app: Sphinx) -> None:
     os.environ[STRICT] = "1"
     os.environ["TQDM_DISABLE"] = "1"  # or a progress bar ends up in the page
-    keep_freed_memory()
     app.connect("config-inited", key_cache_on_package)
     app.connect("config-inited", exclude_other_pages)
     app.connect("env-get-outdated", reread_the_page)

@@ -1,4 +1,4 @@
-"""Lead links to slb's files, and moved modules' addresses, to the source pages."""
+"""Lead links to slb's files to the source pages."""
 
 from pathlib import Path
 
@@ -10,28 +10,6 @@ from sphinx.util import logging
 from sphinx.util.osutil import relative_uri
 
 import slb
-
-# Addresses are for good. When a module moves, add "old.name": "new.name".
-# One that only leaves the API reference keeps its page by naming itself.
-MOVED = {
-    "slb.belief": "slb.inference.filter",
-    "slb.continuous": "slb.model.continuous",
-    "slb.experiments.checking": "slb.course.checking",
-    "slb.instances": "slb.model.instances",
-    "slb.logs": "slb.data.files",
-    "slb.markov": "slb.model.chain",
-    "slb.model": "slb.model.discrete",
-}
-
-REDIRECT = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<title>Moved to {module}</title>
-<script>location.replace("{url}" + location.hash)</script>
-<meta http-equiv="refresh" content="0; url={url}">
-<p>This code is now in <a href="{url}">{module}</a>.</p>
-</html>
-"""
 
 logger = logging.getLogger(__name__)
 
@@ -75,34 +53,17 @@ def link_to_sources(app: Sphinx, doctree: nodes.document) -> None:
 
 def list_sources(app: Sphinx, env: BuildEnvironment) -> None:
     """Add to viewcode's list, which has only the modules that autodoc documents."""
-    wanted = set(MOVED.values())
+    wanted = set()
     for metadata in env.metadata.values():
         wanted.update(metadata.get("linked_modules", []))
     listed = vars(env).setdefault("_viewcode_modules", {})
     for module in sorted(wanted):
-        if (
-            listed.get(module) and listed[module][2]
-        ):  # the names that autodoc documents
+        if listed.get(module) and listed[module][2]:  # autodoc has listed it
             continue
         stem = module.replace(".", "/")
         files = [installed(f"{stem}.py"), installed(f"{stem}/__init__.py")]
-        if file := next(filter(Path.is_file, files), None):
-            listed[module] = file.read_text(encoding="utf-8"), {}, {}, module
-        else:
-            logger.warning(
-                f"a link or an entry of MOVED leads to {module}, which is no module"
-            )
-
-
-def redirect_moved(app: Sphinx, error: Exception | None) -> None:
-    if error or app.builder.name != "html":
-        return
-    for old, new in MOVED.items():
-        if not app.env._viewcode_modules.get(old):
-            path = Path(app.outdir, page_of(old))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            url = relative_uri(page_of(old), page_of(new))
-            path.write_text(REDIRECT.format(module=new, url=url), encoding="utf-8")
+        file = next(filter(Path.is_file, files))
+        listed[module] = file.read_text(encoding="utf-8"), {}, {}, module
 
 
 def setup(app: Sphinx) -> None:
@@ -110,4 +71,3 @@ def setup(app: Sphinx) -> None:
         "doctree-read", link_to_sources, priority=400
     )  # before downloads are copied
     app.connect("env-updated", list_sources)
-    app.connect("build-finished", redirect_moved)

@@ -1,18 +1,11 @@
 """How many notebooks the build and the tests run at once, and in what order."""
 
-import os
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import joblib
 import psutil
 
-from . import collector
-
 MEMORY_EACH = 2 * 2**30  # the most that a chapter may use
-CONTAINER_LIMITS = [
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-]
 
 # Rough processor seconds of notebooks and slow test files. They only set the order.
 SECONDS = {
@@ -53,13 +46,6 @@ SECONDS = {
 }
 
 
-def keep_freed_memory() -> None:
-    """Let new processes reuse large arrays' memory, and collect garbage rarely."""
-    os.environ.setdefault("PYTHONSTARTUP", collector.__file__)
-    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
-    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * 2**20))
-
-
 def expected_seconds(path: PurePath) -> int:
     """A notebook that is not listed is taken to use a chapter's whole minute."""
     return SECONDS.get(path.stem, 60 if path.suffix == ".ipynb" else 0)
@@ -68,7 +54,4 @@ def expected_seconds(path: PurePath) -> int:
 def count_workers() -> int:
     """One for each core that this process may use, if there is memory for them."""
     memory = psutil.virtual_memory().available
-    for path in CONTAINER_LIMITS:
-        if path.exists() and (limit := path.read_text().strip()).isdigit():
-            memory = min(memory, int(limit))
     return max(1, min(joblib.cpu_count(), memory // MEMORY_EACH))

@@ -1,43 +1,53 @@
-"""Compiling loops over steps with Numba.
+"""Compiling loops over steps with Numba. No other file uses Numba's private parts."""
 
-Only this file and `kernel_cache.py` use Numba's private parts, and `import slb` needs none of them.
-"""
-
-from collections.abc import Callable
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import overload, register_jitable
 
-from slb._support.kernel_cache import KernelCache
+from slb._support.kernel_cache import KernelFiles
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _supported(**options: Any) -> dict[str, Any]:
-    """Return those of some undocumented options that this version of Numba has."""
-    try:
-        from numba.core.cpu import CPUTargetOptions
-    except ImportError:
-        return {}
-    return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
-
-
 # NumPy's error model does not test for zero before each division. Nothing calls a kernel from C,
 # so no wrapper for C is compiled.
-OPTIONS: Any = {"error_model": "numpy"} | _supported(no_cfunc_wrapper=True)
+OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 # `_nrt` turns off the counting of references to arrays, which would cost more than the few sums
 # that an inlined function does. Without it a function cannot allocate.
-INLINED_OPTIONS = OPTIONS | _supported(_nrt=False, forceinline=True)
+INLINED_OPTIONS = OPTIONS | {"_nrt": False, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop on its first call. It releases the GIL, so threads run side by side."""
-    compiled = numba.njit(nogil=True, **OPTIONS)(function)
-    if hasattr(compiled, "_cache"):
-        compiled._cache = KernelCache(function, INLINED_OPTIONS, default=compiled._cache)
+    compiled: Any = numba.njit(nogil=True, **OPTIONS)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled.compile = _interrupts_postponed()(compiled.compile)
+        with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write to
+            compiled.enable_caching()
+            cache = compiled._cache
+            cache._cache_file = KernelFiles(cache.cache_path, function.__name__)
     return cast(Function, compiled)
+
+
+@contextlib.contextmanager
+def _interrupts_postponed() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. Stopped half way, Numba can fail on the next call."""
+    if threading.current_thread() is not threading.main_thread():  # only that one hears Ctrl-C
+        yield
+        return
+    received = []
+    usual = signal.signal(signal.SIGINT, lambda number, frame: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if received:
+            signal.raise_signal(signal.SIGINT)
 
 
 def inlined(function: Function) -> Function:
@@ -52,11 +62,6 @@ def inlined_method(function: Function) -> Function:
     """
 
     def find_method(value: Any, *arguments: Any) -> Any:
-        if not hasattr(value, "instance_class"):
-            raise RuntimeError(
-                f"slb cannot compile its policies with Numba {numba.__version__}: install the "
-                "version in constraints.txt, or set NUMBA_DISABLE_JIT=1 to run them slowly"
-            )
         return getattr(value.instance_class, function.__name__)
 
     overload(function, strict=False, jit_options=INLINED_OPTIONS)(find_method)

@@ -18,13 +18,13 @@ Loaded = TypeVar("Loaded")
 
 
 def save(path: str | os.PathLike[str], kind: str, format_version: int, content: Document) -> None:
-    """Write a file of the format "slb-`kind`". An existing one is replaced whole, or not at all."""
+    """Write a file of the format "slb-`kind`". An earlier one is replaced whole, or not at all."""
     document = {"format": f"slb-{kind}", "format_version": format_version} | content
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path}: there is no folder {target.parent}")
-    if target.is_dir():
-        raise IsADirectoryError(f"cannot save {path}: it is a folder, so add a file name")
+    if target.is_dir() or (target.exists() and not _has_format(target, kind)):
+        raise FileExistsError(f"{path} exists, and is not a {kind} file: choose another name")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8") as file:
@@ -36,6 +36,13 @@ def save(path: str | os.PathLike[str], kind: str, format_version: int, content: 
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _has_format(path: Path, kind: str) -> bool:
+    """Whether a file is empty, or opens as one of this format does."""
+    with path.open("rb") as file:
+        opening = file.read(200)
+    return not opening or f'"slb-{kind}"'.encode() in opening
 
 
 def load(

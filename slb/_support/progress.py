@@ -1,12 +1,9 @@
 """Long work: showing how far it is, sharing it among cores, and letting it be stopped."""
 
 import contextlib
-import ctypes
 import functools
-import math
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any, Self
@@ -25,58 +22,34 @@ def no_report(amount: int) -> None:
     """Ignore a report."""
 
 
+def show_bar(**options: Any) -> tqdm:
+    """Return a progress bar that disappears when it is closed."""
+    # A notebook shows stderr as a red box, which would stay behind after the bar.
+    in_notebook = type(sys.stdout).__module__.startswith("ipykernel")
+    stream = sys.stdout if in_notebook else sys.stderr
+    return tqdm(leave=False, position=0, mininterval=0.5, file=stream, **options)
+
+
 class Progress:
-    """A `Report` that shows a bar. Once closed, it ends the threads that still work for it."""
+    """A `Report` that shows a bar. Once closed, it ends the threads that still report to it."""
 
     def __init__(self, total: int | None, unit: str) -> None:
-        self.total, self.unit, self.done, self.closed = total, unit, 0, False
-        self.due, self.lock = math.inf, threading.Lock()
-        self.bar: Any = None
-        self.threads: set[int] = set()
+        self.closed = threading.Event()
+        self.bar = show_bar(
+            total=total, unit=f" {unit}", unit_scale=True, delay=BAR_DELAY, miniters=0
+        )
 
     def __call__(self, amount: int) -> None:
-        with self.lock:
-            if self.closed:
-                raise CancelledError
-            self.done += amount
-            self.due = min(self.due, time.perf_counter() + BAR_DELAY)  # compiling does not count
-            if self.bar is not None:
-                self.bar.update(amount)
-            elif time.perf_counter() > self.due:
-                notebook = type(sys.stdout).__module__.startswith("ipykernel")
-                stream = sys.stdout if notebook else sys.stderr  # which a notebook shows in red
-                options: Any = {"unit": f" {self.unit}", "unit_scale": True, "miniters": 0}
-                if not (notebook or stream.isatty()):  # a file keeps every update
-                    options["mininterval"] = 600
-                self.bar = tqdm(
-                    total=self.total, initial=self.done, leave=False, file=stream, **options
-                )
-
-    def stoppable(self, job: Callable[..., Any], *arguments: Any) -> Any:
-        """Do a job so that closing ends it, even if it never reports, as in an endless loop."""
-        try:
-            with self.lock:
-                if self.closed:
-                    raise CancelledError
-                self.threads.add(threading.get_ident())
-            return job(*arguments)
-        finally:
-            with self.lock:
-                self.threads.discard(threading.get_ident())
+        if self.closed.is_set():
+            raise CancelledError
+        self.bar.update(amount)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        with self.lock:
-            self.closed = True
-            for thread in self.threads - {threading.get_ident()}:
-                # Ctrl-C reaches only the main thread. This raises SystemExit in another one.
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(SystemExit)
-                )
-            if self.bar is not None:
-                self.bar.close()
+        self.closed.set()
+        self.bar.close()
 
 
 def spans(steps: int, cost: int) -> list[tuple[int, int]]:

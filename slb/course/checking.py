@@ -14,9 +14,8 @@ import numpy as np
 
 from slb import _checks, policies
 from slb.model import ObservationModel, RewardLaw, SwitchingBandit
-from slb.model.discrete import CodedModel, with_names_of
+from slb.model.discrete import with_names_of
 from slb.model.instances import listener_bandit
-from slb.policies import SLEC, DiscountedGreedy, DiscountedThompson, RoundRobin, SquareCB
 from slb.policies.assuming import bind
 from slb.running.custom import AnyPolicy, CustomPolicy, fresh_copy, require_policy
 from slb.simulation import Environment
@@ -77,7 +76,7 @@ def check_policy(
 def _steps(policy: Any, bandit: SwitchingBandit, horizon: int, seed: int) -> Iterator[int]:
     """Play `policy` itself, where `simulate` would play a copy, and yield its arms."""
     law = bandit.observations
-    if isinstance(law, CodedModel) and law.original is None:  # it cannot be simulated
+    if isinstance(law, ObservationModel) and not law.can_pay:
         law = with_names_of(law, law.probabilities, law.reward_values)
     environment = Environment(
         SwitchingBandit(bandit.transitions, law, bandit.initial), horizon, seed
@@ -181,38 +180,21 @@ def _check_repeats(policy: AnyPolicy, bandit: SwitchingBandit, horizon: int) -> 
     raise AssertionError(f"{name} keeps state across runs: start() does not reset it. {USE_START}")
 
 
-def _listener(n_arms: int, names: list[str] | None = None) -> SwitchingBandit:
+def _listener(n_arms: int) -> SwitchingBandit:
     listener = listener_bandit()
-    model = listener.observations
-    table = model.probabilities[:, np.arange(n_arms) % model.n_arms]
-    resized = ObservationModel(table, model.reward_values, arm_names=names)
-    return listener if n_arms == 4 and not names else SwitchingBandit(listener.transitions, resized)
+    table = listener.observations.probabilities[:, np.arange(n_arms) % 4]
+    resized = ObservationModel(table, listener.observations.reward_values)
+    return listener if n_arms == 4 else SwitchingBandit(listener.transitions, resized)
 
 
 def _intended_bandit(policy: AnyPolicy) -> SwitchingBandit | None:
-    """Return a bandit that fits the model, or else the list of arms, that a policy was handed."""
-    parts = list(_parts(policy))
-    for part in parts:
+    """Return a bandit that fits the model that a policy was handed."""
+    for part in _parts(policy):
         if isinstance(part, SwitchingBandit):
             return part
         if isinstance(part, RewardLaw):
             return SwitchingBandit((np.eye(part.n_states) * 9 + 1 / part.n_states) / 10, part)
-    arms = [arm for part in parts if isinstance(part, SLEC | RoundRobin) for arm in part.arms or []]
-    for part in parts:
-        if isinstance(part, DiscountedGreedy | DiscountedThompson):
-            arms += [*part.prior] if isinstance(part.prior, dict) else []
-            arms += range(len(part.prior)) if isinstance(part.prior, list) else []
-    if any(isinstance(part, SquareCB) for part in parts):
-        model = ObservationModel(listener_bandit().observations.probabilities[:2], [0, 0.5, 1])
-        return SwitchingBandit([[0.9, 0.1], [0.1, 0.9]], model)
-    if not arms:
-        return None
-    names = list(dict.fromkeys(arm for arm in arms if isinstance(arm, str) and not arm.isdecimal()))
-    n_arms = max(2, len(names), *(int(arm) + 1 for arm in arms if arm not in names))
-    names += [str(arm) for arm in range(len(names), n_arms)]
-    table = np.tile(0.1 + 0.7 * np.eye(3)[:, None], (1, n_arms, 1))  # any one arm identifies
-    model = ObservationModel(table, [0, 0.5, 1], arm_names=names)
-    return SwitchingBandit(listener_bandit().transitions, model)
+    return None
 
 
 def _parts(policy: Any) -> Iterator[Any]:

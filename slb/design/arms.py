@@ -56,7 +56,11 @@ def select_arms(observations: ObservationModel, count: int | None = None) -> Int
     grams = by_arm @ by_arm.mT  # O_JᵀO_J is the sum of its arms' matrices, each S × S
     arms = _best_of_size(grams, count) if count else _best_of_any_size(grams, fewest, n_outcomes)
     advice = f". It is {arms.tolist()}; raise count, or leave it out"
-    require_found(observations.diagnose(arms), counted(len(arms), "arm"), advice)
+    require_found(
+        observations.diagnose(np.take(observations.arm_names, arms)),
+        counted(len(arms), "arm"),
+        advice,
+    )
     return arms
 
 

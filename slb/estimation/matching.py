@@ -4,8 +4,7 @@ import numpy as np
 import scipy
 
 from slb import _checks
-from slb.data import columns
-from slb.model import ContinuousModel, RewardLaw, SwitchingBandit
+from slb.model import ContinuousModel, RewardLaw, SwitchingBandit, labels
 from slb.model.discrete import require_outcomes, with_names_of
 
 
@@ -31,7 +30,7 @@ def match_states(estimate: SwitchingBandit, truth: SwitchingBandit) -> Switching
     found, true = estimate.observations, truth.observations
     if found.means.shape != true.means.shape:
         raise ValueError(f"the states and arms of {estimate} cannot be paired with {truth}'s")
-    arms = columns.places(true.arm_names, found.arm_names)
+    arms = labels.places(true.arm_names, found.arm_names)
     continuous = found.coding is None
     if continuous:
         target, table = true.means, found.means[:, arms]

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from slb import _checks
 from slb._checks import BoolArray, FloatArray, IntArray, Seed
 from slb._support.words import counted
-from slb.data.coding import by_value, distinct_rewards
-from slb.data.steps import Steps, steps_without_model
 from slb.diagnosis import greatest_rank
 from slb.model import ObservationModel, SwitchingBandit, normalise_rows
+from slb.model.coding import by_value, distinct_rewards
+from slb.model.log import Log, checked_log
 
 MAX_SYMBOLS = 2_000
 MAX_STATES = 30
@@ -58,7 +58,7 @@ def estimate_model(
     ----------
     arms, rewards : array of shape (T,)
         A log in which every arm was drawn uniformly at random, as by ``EpsilonGreedy(1)``. The
-        log of a learner or of a round robin will not do. Arms are numbers or names.
+        log of a learner or of a round robin will not do. Arms are labels.
         The number of arms times the number of distinct rewards may be at most 2,000.
     n_states : int
         S, at most 30.
@@ -72,7 +72,7 @@ def estimate_model(
     -------
     SwitchingBandit
         Its states are in no particular order: see `match_states`. Arms and reward values are
-        sorted, and arm numbers other than 0, 1, 2, … become names. ν is uniform.
+        sorted. ν is uniform.
 
     Raises
     ------
@@ -94,11 +94,11 @@ def estimate_model(
     """
     n_states = _checks.whole_number("n_states", n_states, high=MAX_STATES)
     rng = _checks.generator(seed)
-    log, arm_names = steps_without_model(arms, rewards, lengths, sequences)
-    values = distinct_rewards(log.outcomes)
-    sizes = int(log.arms.max()) + 1, len(values)
+    log = checked_log(arms, rewards, lengths, sequences)
+    values = distinct_rewards(log.rewards)
+    sizes = len(log.arm_names), len(values)
     require_size(n_states, *sizes)
-    steps = log._replace(outcomes=by_value(values).read(log.outcomes))
+    steps = log.replace(outcomes=by_value(values).read(log.rewards))
     whole = ~steps.starts[1:-1] & ~steps.starts[2:] & recorded_triples(steps)
     if not whole.any():
         raise ValueError("the spectral method needs a sequence of at least 3 steps")
@@ -106,11 +106,11 @@ def estimate_model(
     moments = count_triples(steps.arms, steps.outcomes, whole, *sizes)
     _require_random_pulls(moments, int(whole.sum()))
     transitions, probabilities = decompose(moments, n_states, rng, samples=int(whole.sum()))
-    observations = ObservationModel(probabilities, values, arm_names=arm_names)
+    observations = ObservationModel(probabilities, values, arm_names=log.arm_names)
     return SwitchingBandit(transitions, observations)
 
 
-def recorded_triples(steps: Steps) -> BoolArray:
+def recorded_triples(steps: Log) -> BoolArray:
     """Mark each step t for which steps t to t + 2 all have a reward."""
     recorded = steps.recorded()
     return recorded[:-2] & recorded[1:-1] & recorded[2:]

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from slb import _checks
 from slb._checks import BoolArray, FloatArray, IntArray, read_only
 from slb._support.progress import Progress
-from slb.data.steps import Steps
+from slb.estimation.algorithm_1 import estimate_pair_law
 from slb.estimation.em import TransitionEM, split_chain, starting_transitions
 from slb.estimation.information import observed_information, variances
-from slb.estimation.pairs import estimate_pair_law
 from slb.estimation.unmixing import unmix_steps
 from slb.inference.filter import possible_likelihoods
 from slb.model import RewardLaw, checked_steps, normalise_rows, require_identified, require_outcomes
+from slb.model.log import Log
 
 MANY_SEQUENCES = 10  # with fewer, their first steps say too little about ν to be worth a fit
 
@@ -57,7 +57,7 @@ class TransitionEstimate:
 def estimate_transitions(
     observations: RewardLaw,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     method: str = "likelihood",
     lengths: ArrayLike | None = None,
@@ -106,7 +106,7 @@ def estimate_transitions(
     return _unmix(observations, steps, method)
 
 
-def _unmix(observations: RewardLaw, steps: Steps, method: str) -> TransitionEstimate:
+def _unmix(observations: RewardLaw, steps: Log, method: str) -> TransitionEstimate:
     model = require_outcomes(observations, f'method="{method}"')
     likelihoods, arms = possible_likelihoods(model, steps), _arms_of(steps)
     if method == "pairs":
@@ -128,7 +128,7 @@ def _unmix(observations: RewardLaw, steps: Steps, method: str) -> TransitionEsti
     return TransitionEstimate(read_only(transitions), True, read_only(initial))
 
 
-def fit_likelihood(law: RewardLaw, steps: Steps, max_iterations: int = 1_000) -> TransitionEstimate:
+def fit_likelihood(law: RewardLaw, steps: Log, max_iterations: int = 1_000) -> TransitionEstimate:
     """Maximise the likelihood of a checked log."""
     likelihoods = possible_likelihoods(law, steps)
     require_identified(law, _arms_of(steps))
@@ -152,7 +152,7 @@ def fit_likelihood(law: RewardLaw, steps: Steps, max_iterations: int = 1_000) ->
     return TransitionEstimate(transitions, converged, initial, errors)
 
 
-def _arms_of(steps: Steps) -> IntArray:
+def _arms_of(steps: Log) -> IntArray:
     recorded = steps.recorded()
     if not recorded.any():
         raise ValueError("every reward of the log is missing")
@@ -165,9 +165,7 @@ def _warn_unvisited(law: RewardLaw, unvisited: BoolArray, consequence: str) -> N
         warnings.warn(f"the log shows no step out of {names}: {consequence}", stacklevel=4)
 
 
-def _standard_errors(
-    law: RewardLaw, steps: Steps, chain: FloatArray, empty: BoolArray
-) -> FloatArray:
+def _standard_errors(law: RewardLaw, steps: Log, chain: FloatArray, empty: BoolArray) -> FloatArray:
     likelihoods, size = law.likelihoods(steps.arms, steps.outcomes), law.n_states
     information, gradient = observed_information(chain, likelihoods, steps.starts)
     # An entry at zero is held there by the gradient g, not by curvature: its error is about 1 / g.

@@ -4,16 +4,16 @@ import numpy as np
 import scipy
 
 from slb._checks import FloatArray, IntArray
-from slb.data.steps import Steps
 from slb.model import ObservationModel
+from slb.model.log import Log
 
 
 def identifying_arms(model: ObservationModel) -> IntArray:
     """Return the arms that identify the states alone: those whose block of O has rank S."""
-    return np.flatnonzero([model.diagnose([arm]).identifies for arm in range(model.n_arms)])
+    return np.flatnonzero([model.diagnose([arm]).identifies for arm in model.arm_names])
 
 
-def unmix_steps(model: ObservationModel, steps: Steps) -> tuple[FloatArray, FloatArray]:
+def unmix_steps(model: ObservationModel, steps: Log) -> tuple[FloatArray, FloatArray]:
     """Estimate W as the mean of uₜ uₜ₊₁ᵀ, where uₜ is the column of Oₐ⁺ for step t's outcome.
 
     Whichever arm was chosen, the mean of uₜ is 1 at the true state and 0 elsewhere. So the policy

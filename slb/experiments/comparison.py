@@ -1,10 +1,9 @@
 """Comparing policies over many paired runs."""
 
-import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -18,12 +17,14 @@ from slb.experiments.regret import history_regret, total_means
 from slb.experiments.results import Results
 from slb.model import SwitchingBandit
 from slb.policies import BeliefOracle
+from slb.policies.assuming import runs_built_in
 from slb.running.custom import AnyPolicy, describe, require_named_policies, require_policy
 from slb.simulation import Environment
 
 MAX_POINTS = 2 * 10**7  # runs × policies × checkpoints
 MAX_TOTAL_STEPS = 10**11  # runs × policies × horizon
 MAX_JOBS = 1_024
+QUICK_RUN = 0.005  # seconds
 LONG_RUN = 50_000  # steps, past which setting up a run is a small part of it
 
 
@@ -95,7 +96,7 @@ def compare(
     seconds = np.empty((len(policies), runs))
     with Progress(plays * horizon, "steps") as progress, one_blas_thread():
         for run, totals in enumerate(_play_all(comparison, runs, worker_count(n_jobs), progress)):
-            regret[:, run], reward[:, run], seconds[:, run], _ = totals
+            regret[:, run], reward[:, run], seconds[:, run] = totals
     return Results(
         policies={name: describe(policy) for name, policy in policies.items()},
         bandit=repr(bandit),
@@ -129,10 +130,8 @@ def sweep(experiment: Callable[[Any], Results], values: Iterable[Any]) -> pd.Dat
     0   1000  SL-EC
     1   8000  SL-EC
     """
-    if not callable(experiment):
-        raise TypeError(f"experiment must be a function of one value, not {experiment!r}")
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise TypeError(f"values must be a list of the values to try, not {values!r}")
+    if not callable(experiment) or not isinstance(values, Iterable):
+        raise TypeError("sweep takes a function of one value, and then a list of the values to try")
     tables = []
     for value in values:
         results = experiment(value)
@@ -145,8 +144,12 @@ def sweep(experiment: Callable[[Any], Results], values: Iterable[Any]) -> pd.Dat
     return pd.concat(tables, ignore_index=True)
 
 
-# Each policy's regret and reward at the checkpoints, its seconds, and the time in compiled loops.
-Totals = tuple[FloatArray, FloatArray, FloatArray, float]
+class Totals(NamedTuple):
+    """What is kept of one run. Each array has a row for each policy."""
+
+    regret: FloatArray  # at the checkpoints
+    reward: FloatArray
+    seconds: FloatArray
 
 
 @dataclass
@@ -191,7 +194,7 @@ class _Comparison:
             else:
                 regret[k] = target - total_means(means, environment.states, log.arms, steps)
             del log  # or two logs would be in memory while the next policy plays
-        return regret, reward, seconds, environment.compiled_seconds
+        return Totals(regret, reward, seconds)
 
 
 def _play_all(
@@ -200,21 +203,23 @@ def _play_all(
     """Yield the totals of each run in order, from as many workers as will help."""
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     threads, first = getattr(backend, "uses_threads", False), 0
+    players = [*comparison.policies.values(), comparison.benchmark]
+    if threads and not all(isinstance(each, str) or runs_built_in(each) for each in players):
+        workers = 1  # plain Python holds the GIL, and only this thread can stop an endless loop
     if threads and workers > 1 and comparison.steps[-1] < LONG_RUN:
-        # Threads only compete for the GIL, unless most of the time goes to compiled loops.
-        clock = time.perf_counter()
-        totals = comparison.run(0, progress)
-        seconds, first = time.perf_counter() - clock, 1
-        if totals[3] < max(seconds / 2, 0.001 * len(comparison.policies)):
+        # Setting up a run holds the GIL too, so threads only compete if the runs are quick.
+        totals, first = comparison.run(0, progress), 1
+        if totals.seconds.mean() < QUICK_RUN:
             workers = 1
         yield totals
     report = progress if threads else no_report  # another process cannot reach the bar
-    play = functools.partial(progress.stoppable, comparison.run) if threads else comparison.run
     parallel = joblib.Parallel(
         n_jobs=max(min(workers, runs - first), 1),  # joblib starts them all, needed or not
         prefer="threads",
         return_as="generator" if backend.supports_return_generator else "list",
     )
-    for totals in parallel(joblib.delayed(play)(run, report) for run in range(first, runs)):
+    for totals in parallel(
+        joblib.delayed(comparison.run)(run, report) for run in range(first, runs)
+    ):
         progress(0 if threads else len(comparison.policies) * int(comparison.steps[-1]))
         yield totals

@@ -1,13 +1,13 @@
 """The least error that an unbiased estimate of P can have."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from slb import _checks
 from slb._checks import Seed
-from slb.data import columns
 from slb.estimation.information import observed_information, require_within_limits, variances
-from slb.model import SwitchingBandit, require_identified
+from slb.model import SwitchingBandit, labels, require_identified
 from slb.model.chain import stationary_distribution
 from slb.policies.schedules import RoundRobin
 from slb.simulation import simulate
@@ -15,9 +15,7 @@ from slb.simulation import simulate
 LONG_RUN = 500_000
 
 
-def cramer_rao(
-    bandit: SwitchingBandit, steps: int, *, arms: ArrayLike | None = None, seed: Seed
-) -> float:
+def cramer_rao(bandit: SwitchingBandit, steps: int, *, arms: Any = None, seed: Seed) -> float:
     """Return the Cramér–Rao limit on the root-mean-square Frobenius error of an estimate of P.
 
     It is the limit for a round-robin log of `steps` steps over `arms`, by default all. The
@@ -32,12 +30,12 @@ def cramer_rao(
     """
     _checks.instance("bandit", bandit, SwitchingBandit)
     steps, observations = _checks.whole_number("steps", steps), bandit.observations
-    chosen = columns.arm_subset(arms, observations.arm_names)
+    chosen = labels.arm_subset(arms, observations.arm_names)
     require_within_limits(observations.n_states, LONG_RUN)
     require_identified(observations, chosen)
     stationary = stationary_distribution(bandit.transitions)
     stationary_start = SwitchingBandit(bandit.transitions, observations, stationary)
-    run = simulate(stationary_start, RoundRobin(chosen), LONG_RUN, seed=seed)
+    run = simulate(stationary_start, RoundRobin(arms), LONG_RUN, seed=seed)
     likelihoods = observations.likelihoods(run.arms, observations.read(run.rewards))
     information, _ = observed_information(bandit.transitions, likelihoods, np.arange(LONG_RUN) == 0)
     variance = variances(information, bandit.transitions > 0)

@@ -11,17 +11,18 @@ from slb import _checks
 from slb._checks import FloatArray, IntArray
 from slb._support.documents import VERSION
 from slb._support.intervals import independent_parts
-from slb._support.progress import Progress, one_blas_thread
+from slb._support.progress import Progress, Report, one_blas_thread
 from slb._support.words import counted
-from slb.data.tables import RewardTable, checked_table
 from slb.experiments.comparison import MAX_POINTS, MAX_TOTAL_STEPS
 from slb.experiments.results import Results, Segments
+from slb.experiments.tables import RewardTable, checked_table
 from slb.model import Arms, RewardLaw, require_law
+from slb.model.log import Log
 from slb.model.table_arms import TableArms
-from slb.policies.assuming import bind
+from slb.policies.assuming import BoundPolicy, bind
 from slb.running.custom import AnyPolicy, describe, require_named_policies
-from slb.running.loop import RewardRows, RewardSource
-from slb.running.rules import Log
+from slb.running.loop import LoggedRows, RewardRows, RewardSource
+from slb.running.rules import History
 from slb.running.sequences import play_sequences
 
 CHECKPOINTS = 200
@@ -86,7 +87,7 @@ def replay(
     bound = {}
     for name, policy in policies.items():  # all at once, so that a mistake shows before any wait
         try:
-            bound[name] = bind(policy, arms, offered, source="the table")
+            bound[name] = bind(policy, arms, offered)
             read(bound[name].law, tuple(bound[name].order.to_actual))
         except ValueError as error:
             raise ValueError(f"policy {name!r}: {error}") from None
@@ -99,7 +100,7 @@ def replay(
         for k, (name, (player, offered, law, order)) in enumerate(bound.items()):
             source = functools.partial(_rows, *read(law, tuple(order.to_actual)))
             for run in range(runs):
-                log, rng = Log(law, total, progress), _checks.generator((seed, run))
+                log, rng = History(law, total, progress), _checks.generator((seed, run))
                 clock = time.thread_time()
                 try:
                     play_sequences(player, offered, source, data.bounds, log, rng)
@@ -127,6 +128,19 @@ def replay(
     )
 
 
+def watch(bound: BoundPolicy, log: Log, report: Report, seed: int) -> IntArray:
+    """Return the arm that a policy chooses at each step, when it is told the log's pulls."""
+    arms, choices = np.array(bound.order.to_model)[log.arms], np.empty(len(log), np.int64)
+    outcomes = np.zeros_like(arms) if bound.law.coding is None else bound.law.read(log.rewards)
+
+    def source(rows: slice) -> RewardSource:
+        return LoggedRows(0, arms[rows], outcomes[rows], log.rewards[rows], choices[rows])
+
+    told, rng = History(bound.law, len(log), report), _checks.generator((seed, 0))
+    play_sequences(bound.policy, bound.offered, source, log.bounds(), told, rng)
+    return np.array(bound.order.to_actual)[choices]
+
+
 def _rows(rewards: FloatArray, outcomes: IntArray | None, rows: slice) -> RewardSource:
     if outcomes is None:
         return lambda start, stop: rewards[rows][start:stop]
@@ -142,12 +156,7 @@ def _read(
     if law.coding is None:
         return rewards, None
 
-    def locate(first: int, entry: int) -> str:
-        step, arm = divmod(first + entry, len(order))
-        return f"row {data.rows[step]}, column {data.arm_names[order[arm]]!r} of the table is"
-
-    entries, outcomes = rewards.ravel(), np.empty(rewards.size, dtype=np.int64)
-    for first in range(0, len(entries), 2**16):  # in blocks, to bound the memory
-        block = slice(first, first + 2**16)
-        outcomes[block] = law.coding.read(entries[block], functools.partial(locate, first))
-    return rewards, outcomes.reshape(rewards.shape)
+    outcomes = np.empty(rewards.shape, dtype=np.int64)
+    for k, arm in enumerate(order):  # one at a time, to bound the memory
+        outcomes[:, k] = law.read(rewards[:, k], f"column {data.arm_names[arm]!r} of the table has")
+    return rewards, outcomes

@@ -20,7 +20,7 @@ from slb._support.words import benchmark_name, counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT_VERSION = 2  # which adds the parts of a replay; a comparison is still saved as 1
+FORMAT_VERSION = 2
 
 
 class Segments(NamedTuple):
@@ -133,7 +133,7 @@ class Results:
         return plots.regret(self, ax=ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results as JSON. An existing file is replaced whole, or not at all."""
+        """Write the results as JSON. An earlier such file is replaced whole, or not at all."""
         policies = [
             {"name": name, "settings": settings, "seconds": self._seconds[k].tolist()}
             | {"regret": self._regret[k].tolist(), "reward": self._reward[k].tolist()}
@@ -147,7 +147,7 @@ class Results:
         }
         if self._parts is not None:
             content["parts"] = {key: part.tolist() for key, part in self._parts._asdict().items()}
-        documents.save(path, "results", 1 if self._parts is None else FORMAT_VERSION, content)
+        documents.save(path, "results", FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Results:
@@ -172,7 +172,7 @@ class Results:
             if not isinstance(text, str):
                 raise ValueError(f"it has {text!r} in place of some text")
         parts = None
-        if document["format_version"] > 1:
+        if "parts" in document:
             by_part, lengths = document["parts"]["regret"], document["parts"]["lengths"]
             parts = Segments(
                 _checks.finite_array("the parts' regret", by_part, ["policies", "parts"]),

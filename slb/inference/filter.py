@@ -12,9 +12,9 @@ from slb import _checks
 from slb._checks import BoolArray, FloatArray, IntArray
 from slb._support.compiled import inlined, kernel, unsigned
 from slb._support.progress import spans
-from slb.data.steps import Steps
 from slb.inference import logarithms
 from slb.model import Likelihoods, RewardLaw, SwitchingBandit, checked_steps
+from slb.model.log import Log
 
 
 @inlined
@@ -91,7 +91,7 @@ def _forward(
 def filter_beliefs(
     bandit: SwitchingBandit,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
     sequences: ArrayLike | None = None,
@@ -102,8 +102,9 @@ def filter_beliefs(
     ----------
     bandit : SwitchingBandit
         The model. Each sequence starts from ``bandit.initial``.
-    arms : array of shape (T,)
-        The arms pulled: integers are positions, and text is names.
+    arms : array of shape (T,), or DataFrame
+        The arms pulled, by label. Integers are positions, unless the model's arms are labelled
+        with numbers. A table from `read_log` takes the place of `arms`, `rewards` and `sequences`.
     rewards : array of shape (T,)
         The reward values received. NaN is a reward that was not recorded: time passes, and
         nothing is learned. The arm of such a step may be missing too.
@@ -126,7 +127,7 @@ def filter_beliefs(
     array([[0.1 , 0.1 , 0.8 ],
            [0.02, 0.02, 0.96]])
     """
-    steps, likelihoods = checked_log(bandit, arms, rewards, lengths, sequences)
+    steps, likelihoods = log_and_likelihoods(bandit, arms, rewards, lengths, sequences)
     beliefs, log_predictive = filter_exactly(bandit, likelihoods, steps.starts)
     refuse_impossible(bandit.observations, steps, log_predictive)
     return steps.in_row_order(beliefs)
@@ -135,7 +136,7 @@ def filter_beliefs(
 def log_likelihood(
     bandit: SwitchingBandit,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
     sequences: ArrayLike | None = None,
@@ -150,7 +151,7 @@ def log_likelihood(
     >>> round(slb.log_likelihood(slb.listener_bandit(), ["hits"], [0.5]), 3)  # log ½
     -0.693
     """
-    steps, likelihoods = checked_log(bandit, arms, rewards, lengths, sequences)
+    steps, likelihoods = log_and_likelihoods(bandit, arms, rewards, lengths, sequences)
     _, log_predictive = filter_exactly(bandit, likelihoods, steps.starts)
     refuse_impossible(bandit.observations, steps, log_predictive)
     return float(log_predictive.sum())
@@ -178,14 +179,14 @@ def predicted_beliefs(
     return beliefs
 
 
-def checked_log(bandit: SwitchingBandit, *log: ArrayLike | None) -> tuple[Steps, Likelihoods]:
+def log_and_likelihoods(bandit: SwitchingBandit, *log: ArrayLike | None) -> tuple[Log, Likelihoods]:
     """Check a user's bandit and log: the arms, rewards, lengths and sequences."""
     _checks.instance("bandit", bandit, SwitchingBandit)
-    steps = checked_steps(bandit.observations, *log)  # type: ignore[arg-type]
+    steps = checked_steps(bandit.observations, *log)
     return steps, possible_likelihoods(bandit.observations, steps)
 
 
-def possible_likelihoods(law: RewardLaw, steps: Steps) -> Likelihoods:
+def possible_likelihoods(law: RewardLaw, steps: Log) -> Likelihoods:
     """Return the likelihoods of a user's log, which must have no reward that no state gives."""
     likelihoods = law.likelihoods(steps.arms, steps.outcomes)
     if likelihoods.log_scales.min() == -np.inf:
@@ -193,14 +194,14 @@ def possible_likelihoods(law: RewardLaw, steps: Steps) -> Likelihoods:
     return likelihoods
 
 
-def refuse_impossible(law: RewardLaw, steps: Steps, log_predictive: FloatArray) -> None:
+def refuse_impossible(law: RewardLaw, steps: Log, log_predictive: FloatArray) -> None:
     """Name the first step that the model rules out, if there is one."""
     if (impossible := ~np.isfinite(log_predictive)).any():
         step = impossible.argmax()
         outcome, values = steps.outcomes[step], getattr(law, "reward_values", None)
         what = f"outcome {outcome} (reward {values[outcome]:g})" if values is not None else outcome
         raise ValueError(
-            f"step {step if steps.rows is None else steps.rows[step]} has probability zero under "
+            f"step {steps.rows[step]} has probability zero under "
             f"the model: {law.arm_names[steps.arms[step]]!r} cannot give {what} in any state that "
             "is possible then"
         )

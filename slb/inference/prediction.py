@@ -12,7 +12,7 @@ from slb.model import SwitchingBandit
 def predict_rewards(
     bandit: SwitchingBandit,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
     sequences: ArrayLike | None = None,

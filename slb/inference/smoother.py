@@ -17,7 +17,7 @@ from slb._checks import BoolArray, FloatArray
 from slb._support.compiled import kernel, unsigned
 from slb._support.progress import spans
 from slb.inference import logarithms
-from slb.inference.filter import Filtered, checked_log, forward, predict, refuse_impossible
+from slb.inference.filter import Filtered, forward, log_and_likelihoods, predict, refuse_impossible
 from slb.model import Likelihoods, SwitchingBandit
 
 
@@ -79,7 +79,7 @@ def _backward(
 def smooth_beliefs(
     bandit: SwitchingBandit,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
     sequences: ArrayLike | None = None,
@@ -94,7 +94,7 @@ def smooth_beliefs(
     >>> slb.smooth_beliefs(slb.listener_bandit(), ["dance", "dance"], [1, 1]).round(2)[0]
     array([0.02, 0.02, 0.96])
     """
-    steps, likelihoods = checked_log(bandit, arms, rewards, lengths, sequences)
+    steps, likelihoods = log_and_likelihoods(bandit, arms, rewards, lengths, sequences)
     if logarithms.may_underflow(bandit, likelihoods, steps.starts):
         beliefs, log_predictive = logarithms.beliefs(bandit, likelihoods, steps.starts, smooth=True)
         refuse_impossible(bandit.observations, steps, log_predictive)

@@ -7,14 +7,14 @@ from slb import _checks
 from slb._checks import BoolArray, FloatArray, IntArray
 from slb._support.compiled import kernel
 from slb._support.progress import spans
-from slb.inference.filter import checked_log, refuse_impossible
+from slb.inference.filter import log_and_likelihoods, refuse_impossible
 from slb.model import SwitchingBandit
 
 
 def decode_states(
     bandit: SwitchingBandit,
     arms: ArrayLike,
-    rewards: ArrayLike,
+    rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
     sequences: ArrayLike | None = None,
@@ -30,7 +30,7 @@ def decode_states(
     >>> slb.decode_states(slb.listener_bandit(), ["folk"] * 3 + ["dance"] * 3, [1] * 6)
     array([0, 0, 0, 2, 2, 2])
     """
-    steps, likelihoods = checked_log(bandit, arms, rewards, lengths, sequences)
+    steps, likelihoods = log_and_likelihoods(bandit, arms, rewards, lengths, sequences)
     count, n_states = len(steps.starts), len(bandit.initial)
     _checks.require_memory(f"a log of {count:,} steps with {n_states} states", count * n_states)
     with np.errstate(divide="ignore"):

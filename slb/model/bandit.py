@@ -14,11 +14,11 @@ from slb._checks import FloatArray, read_only
 from slb._support import documents
 from slb._support.immutable import Immutable
 from slb._support.words import counted
-from slb.data import columns
+from slb.model import labels
 from slb.model.law import RewardLaw, require_law
-from slb.model.storage import format_version, from_document
+from slb.model.storage import from_document
 
-FORMAT_VERSION = 2  # which adds binned fits and infinite parameters
+FORMAT_VERSION = 2
 
 
 class SwitchingBandit(Immutable):
@@ -63,14 +63,14 @@ class SwitchingBandit(Immutable):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON. An existing file is replaced whole, or not at all."""
-        content: documents.Document = {
+        """Write the model as JSON. An earlier model's file is replaced whole, or not at all."""
+        content = {
+            "version": documents.VERSION,
             "transitions": self.transitions.tolist(),
             "initial": self.initial.tolist(),
+            "observations": self.observations.to_document(),
         }
-        law = self.observations.to_document()
-        content |= {"version": documents.VERSION, "observations": law}
-        documents.save(path, "model", format_version(law), content)
+        documents.save(path, "model", FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> SwitchingBandit:
@@ -97,6 +97,6 @@ def _by_state(name: str, values: Any, law: RewardLaw, axes: int) -> FloatArray:
     if not isinstance(values, pd.DataFrame | pd.Series):
         return array
     # An axis without labels of its own follows the other.
-    labels = [axis for axis in values.axes if not isinstance(axis, pd.RangeIndex)]
-    orders = [columns.places(law.state_names, list(map(str, axis))) for axis in labels]
+    named = [axis for axis in values.axes if not isinstance(axis, pd.RangeIndex)]
+    orders = [labels.places(law.state_names, list(map(str, axis))) for axis in named]
     return array[np.ix_(*(orders * 2)[:axes])] if orders else array

@@ -11,9 +11,9 @@ from slb import _checks
 from slb._checks import FloatArray, IntArray
 from slb._support.documents import Document
 from slb._support.words import counted
-from slb.data.coding import Coding
 from slb.diagnosis import require_enough_outcomes
-from slb.model.discrete import CodedModel, ObservationModel
+from slb.model.coding import Coding
+from slb.model.discrete import ObservationModel, coded_model
 from slb.model.law import MAX_STATES, Likelihoods, RewardLaw, from_logs
 
 TAIL = 0.001  # the probability beyond an end of `reward_range`, where rewards are unbounded
@@ -125,7 +125,7 @@ class ContinuousModel(RewardLaw):
         table = np.where(np.insert(below, 0, 0, axis=2) < 0.5, from_left, from_right)
         coding = Coding(edges.copy(), np.arange(len(edges) + 1), values=None)
         labels = _representatives(edges, *self.reward_range)
-        return CodedModel(self, coding, np.where(table <= 0, 0, table), labels)
+        return coded_model(self, coding, np.where(table <= 0, 0, table), labels)
 
     def sample(self, states: IntArray, uniforms: FloatArray) -> FloatArray:
         levels = uniforms.clip(1e-12, 1 - 1e-12)  # the quantiles at 0 and 1 may be infinite

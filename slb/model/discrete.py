@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,32 +13,16 @@ from slb import _checks
 from slb._checks import FloatArray, IntArray, Seed
 from slb._support.documents import Document
 from slb._support.words import counted
-from slb.data import columns
-from slb.data.coding import MISSING, Coding, by_value
-from slb.data.labelled import count_labelled
 from slb.diagnosis import Diagnosis, diagnose, require_enough_outcomes
+from slb.model import labels
 from slb.model.chain import cumulative, normalise_rows
+from slb.model.coding import MISSING, Coding, by_value, distinct_rewards
+from slb.model.columns import column
 from slb.model.law import MAX_STATES, Arms, Likelihoods, RewardLaw, require_law
+from slb.model.log import checked_log
 
 
-class FiniteArms(Arms):
-    """Arms whose rewards are counted as finitely many outcomes."""
-
-    reward_values: FloatArray
-    n_outcomes: int
-    coding: Coding
-
-    def outcomes(self, rewards: ArrayLike) -> IntArray:
-        """Return the outcome index of each reward value, in the shape given.
-
-        A binned or clustered model takes the original rewards, and returns their bins or groups.
-        A reward exactly on a split goes to the lower bin. A discrete reward may be off by
-        rounding: a millionth of its size, plus a billionth of the range.
-        """
-        return self.read(columns.reward_column(np.ravel(rewards))).reshape(np.shape(rewards))
-
-
-class ObservationModel(FiniteArms, RewardLaw):
+class ObservationModel(RewardLaw):
     """What each arm pays in each hidden state.
 
     Parameters
@@ -48,7 +33,8 @@ class ObservationModel(FiniteArms, RewardLaw):
     reward_values : array of shape (V,)
         r[v], the reward of each outcome: distinct numbers, in any order.
     state_names, arm_names : sequence of str, optional
-        Used in plots and messages. Text is always a name, and an integer always a position.
+        Used in plots and messages. An integer arm is a position, unless the arms are labelled with
+        other numbers, such as 1 and 2.
 
     Attributes
     ----------
@@ -76,8 +62,13 @@ class ObservationModel(FiniteArms, RewardLaw):
     """
 
     probabilities: FloatArray
+    reward_values: FloatArray
     matrix: FloatArray
-    outcomes = FiniteArms.outcomes  # named here so that the API reference lists it
+    n_outcomes: int
+    coding: Coding
+    bin_means: FloatArray | None = None  # (S, I, V): what the bins of a binned fit pay
+    can_pay: bool = True  # false for a perturbed copy of a binned or clustered model
+    outcomes = Arms.outcomes  # named here so that the API reference lists it
 
     def __init__(
         self,
@@ -111,8 +102,18 @@ class ObservationModel(FiniteArms, RewardLaw):
         )
 
     def sample(self, states: IntArray, uniforms: FloatArray) -> FloatArray:
-        totals = cumulative(self.probabilities)[states]
-        return self.reward_values[(totals <= uniforms[:, None, None]).sum(axis=2)]
+        drawn = (cumulative(self.probabilities)[states] <= uniforms[:, None, None]).sum(axis=2)
+        if self.bin_means is None:
+            return self.reward_values[drawn]
+        return self.bin_means[states[:, None], np.arange(self.n_arms), drawn]
+
+    def uncoded(self) -> RewardLaw:
+        if not self.can_pay:
+            raise ValueError(
+                "a perturbed copy of a binned or clustered model does not say how rewards arise, "
+                "so it cannot be simulated or saved: hand it to a policy with Assuming instead"
+            )
+        return self.original or self
 
     def likelihoods(self, arms: IntArray, outcomes: IntArray) -> Likelihoods:
         return look_up(self.probabilities, arms, outcomes)
@@ -121,8 +122,22 @@ class ObservationModel(FiniteArms, RewardLaw):
         return by_outcome(self.probabilities)
 
     def to_document(self) -> Document:
-        table, values = self.probabilities.tolist(), self.reward_values.tolist()
-        return super().to_document() | {"probabilities": table, "reward_values": values}
+        takes_any_reward = self.coding.values is None
+        if self.uncoded() is not self:
+            document = self.uncoded().to_document()
+        else:
+            table, values = self.probabilities.tolist(), self.reward_values.tolist()
+            document = super().to_document() | {"probabilities": table, "reward_values": values}
+            if takes_any_reward:  # it is a fit's
+                paid = self.reward_values if self.bin_means is None else self.bin_means
+                document["bin_means"] = np.broadcast_to(paid, self.probabilities.shape).tolist()
+                document["reward_range"] = self.reward_range
+        if takes_any_reward:
+            document["splits"] = self.coding.edges.tolist()
+            document["groups"] = self.coding.outcomes.tolist()
+        elif self.original:
+            document["groups"] = self.outcomes(document["reward_values"]).tolist()
+        return document
 
     def diagnose(self, arms: ArrayLike | None = None) -> Diagnosis:
         """Report whether the rewards of `arms`, by default all, identify the states.
@@ -134,7 +149,7 @@ class ObservationModel(FiniteArms, RewardLaw):
         True
         """
         return diagnose(
-            self._event_probabilities(columns.arm_subset(arms, self.arm_names)), self.state_names
+            self._event_probabilities(labels.arm_subset(arms, self.arm_names)), self.state_names
         )
 
     def perturb(self, level: float, *, seed: Seed) -> ObservationModel:
@@ -147,7 +162,9 @@ class ObservationModel(FiniteArms, RewardLaw):
         rng = _checks.generator(seed)
         noise = _checks.number("level", level) * rng.random(self.probabilities.shape)
         table = (self.probabilities + noise) / (1 + noise.sum(axis=2, keepdims=True))
-        return self._with_table(table)
+        if self.original is None and self.bin_means is None:
+            return with_names_of(self, table, self.reward_values)._set(coding=self.coding)
+        return coded_model(self, self.coding, table, self.reward_values)._set(can_pay=False)
 
     def cluster(self, groups: ArrayLike) -> ObservationModel:
         """Return the model that counts outcomes by group. What is earned does not change.
@@ -177,7 +194,8 @@ class ObservationModel(FiniteArms, RewardLaw):
         members = given[:, None] == used
         commonest = np.where(members, self.probabilities.sum(axis=(0, 1))[:, None], -1).argmax(0)
         coding = self.coding._replace(outcomes=given.astype(np.int64)[self.coding.outcomes])
-        return CodedModel(self, coding, self.probabilities @ members, self.reward_values[commonest])
+        table, values = self.probabilities @ members, self.reward_values[commonest]
+        return coded_model(self, coding, table, values)._set(can_pay=self.can_pay)
 
     @classmethod
     def from_labelled(
@@ -185,7 +203,7 @@ class ObservationModel(FiniteArms, RewardLaw):
     ) -> ObservationModel:
         """Estimate E from a table in which the state of each row is known.
 
-        States and arms are put in sorted order. Arm numbers other than 0, 1, 2, … become names.
+        States and arms are put in the sorted order of their labels.
         Rows whose reward is NaN are left out. `pseudo_count` is added to every count, so that a
         reward which a small table happens to lack is not ruled out.
         There may be at most 1,000 distinct rewards.
@@ -199,53 +217,59 @@ class ObservationModel(FiniteArms, RewardLaw):
         >>> model.state_names, model.means.ravel()
         (('glad', 'sad'), array([1. , 0.5]))
         """
-        counts, values, state_names, arm_names = count_labelled(states, arms, rewards)
+        log = checked_log(arms, rewards)
+        states = column("states", states, len(log))[log.recorded()]
+        log, state_names = log.with_rewards(), labels.sorted_labels(states)
+        state_of, values = labels.positions(states, state_names), distinct_rewards(log.rewards)
+        if state_of.min() < 0:
+            raise ValueError(f"step {log.rows[state_of.argmin()]} of states is missing")
+        _checks.require_memory("this table", len(state_names) * len(log.arm_names) * len(values))
+        counts = np.zeros((len(state_names), len(log.arm_names), len(values)))
+        np.add.at(counts, (state_of, log.arms, by_value(values).read(log.rewards)), 1)
+        if len(unseen := np.argwhere(counts.sum(axis=2) == 0)):
+            state, arm = unseen[0]
+            warnings.warn(
+                f"there are no rows for {counted(len(unseen), 'pair')} of state and arm, such as "
+                f"state {state_names[state]} with arm {log.arm_names[arm]}: rewards there are set "
+                "to uniform",
+                stacklevel=2,
+            )
         table = normalise_rows(counts + _checks.number("pseudo_count", pseudo_count))
-        return cls(table, values, state_names=state_names, arm_names=arm_names)
+        return cls(table, values, state_names=state_names, arm_names=log.arm_names)
 
     def _event_probabilities(self, arms: IntArray) -> FloatArray:
         return matrix_of(self, arms)
-
-    def _with_table(self, table: FloatArray) -> ObservationModel:
-        return with_names_of(self, table, self.reward_values)
 
     def __repr__(self) -> str:
         sizes = map(counted, self.probabilities.shape, ("state", "arm", "outcome"))
         return f"ObservationModel({', '.join(sizes)})"
 
 
-class CodedModel(ObservationModel):
-    """A binned or clustered model: it pays by its `original` law, and counts by its coding."""
+def coded_model(
+    law: RewardLaw, coding: Coding, table: FloatArray, values: FloatArray
+) -> ObservationModel:
+    """Return a binned or clustered model: it pays as `law` does, and counts by the `coding`."""
+    return with_names_of(law, table, values)._set(
+        coding=coding, means=law.means, reward_range=law.reward_range, original=law.original or law
+    )
 
-    original: RewardLaw | None  # None after `perturb`
 
-    def __init__(self, law: RewardLaw, coding: Coding, table: FloatArray, labels: FloatArray):
-        super().__init__(table, labels, state_names=law.state_names, arm_names=law.arm_names)
-        self._set(means=law.means, reward_range=law.reward_range, coding=coding)
-        self._set(original=getattr(law, "original", law))
+def with_bins(
+    model: ObservationModel, splits: ArrayLike, bin_means: ArrayLike, reward_range: ArrayLike
+) -> ObservationModel:
+    """Make a new model read any reward as its bin, and pay a bin's mean. This is a fit's model.
 
-    def sample(self, states: IntArray, uniforms: FloatArray) -> FloatArray:
-        return self.uncoded().sample(states, uniforms)
-
-    def uncoded(self) -> RewardLaw:
-        if self.original is None:
-            raise ValueError(
-                "a perturbed copy of a binned or clustered model does not say how rewards arise, "
-                "so it cannot be simulated: hand it to a policy with Assuming instead"
-            )
-        return self.original
-
-    def to_document(self) -> Document:
-        if self.original is None:
-            raise ValueError("a perturbed copy of a binned or clustered model cannot be saved")
-        document = self.original.to_document()
-        if self.coding.values is None:  # it is binned
-            splits, groups = self.coding.edges.tolist(), self.coding.outcomes.tolist()
-            return document | {"splits": splits, "groups": groups}
-        return document | {"groups": self.outcomes(document["reward_values"]).tolist()}
-
-    def _with_table(self, table: FloatArray) -> ObservationModel:
-        return CodedModel(self, self.coding, table, self.reward_values)._set(original=None)
+    The model's `reward_values` have one reward from each bin.
+    """
+    means = _checks.finite_array("bin_means", bin_means, ["states", "arms", "bins"])
+    low, high = _checks.finite_array("reward_range", reward_range, ["ends"]).tolist()
+    coding = Coding(np.array(splits, dtype=float), np.arange(model.n_outcomes), None)
+    bins = np.searchsorted(coding.edges, model.reward_values)
+    if means.shape != model.probabilities.shape or not np.array_equal(bins, coding.outcomes):
+        raise ValueError("the bins' splits, means and probabilities do not fit together")
+    if (means != model.reward_values).any():
+        model._set(bin_means=means, means=(model.probabilities * means).sum(axis=2))
+    return model._set(coding=coding, reward_range=(low, high))
 
 
 def require_outcomes(law: Any, method: str) -> ObservationModel:

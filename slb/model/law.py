@@ -10,10 +10,10 @@ from slb._support.compiled import kernel
 from slb._support.documents import Document
 from slb._support.immutable import Immutable
 from slb._support.words import listed
-from slb.data import columns
-from slb.data.coding import Coding
-from slb.data.steps import Steps, gather
 from slb.diagnosis import Diagnosis, diagnose
+from slb.model.coding import Coding
+from slb.model.columns import number_column
+from slb.model.log import Log, checked_log
 
 MAX_STATES = 1_000
 
@@ -49,6 +49,15 @@ class Arms(Immutable):
             return rewards
         return self.coding.read(rewards, lambda step: context or f"the reward at step {step} is")
 
+    def outcomes(self, rewards: ArrayLike) -> IntArray:
+        """Return the outcome index of each reward value, in the shape given.
+
+        A binned or clustered model takes the original rewards, and returns their bins or groups.
+        A reward exactly on a split goes to the lower bin. A discrete reward may be off by
+        rounding: a millionth of its size, plus a billionth of the range.
+        """
+        return self.read(number_column("rewards", np.ravel(rewards))).reshape(np.shape(rewards))
+
 
 class RewardLaw(Arms):
     """What each arm pays in each state: an `ObservationModel` or a `ContinuousModel`."""
@@ -56,6 +65,7 @@ class RewardLaw(Arms):
     means: FloatArray
     n_states: int
     state_names: tuple[str, ...]
+    original: "RewardLaw | None" = None  # the law that pays, if this one is binned or clustered
 
     def sample(self, states: IntArray, uniforms: FloatArray) -> FloatArray:
         """Return what every arm pays at n steps, of shape (n, I), from one number for each step."""
@@ -91,17 +101,14 @@ def require_law(name: str, value: Any, kind: type[Arms] = RewardLaw) -> None:
         )
 
 
-def checked_steps(
-    law: RewardLaw,
-    arms: ArrayLike,
-    rewards: ArrayLike,
-    lengths: ArrayLike | None = None,
-    sequences: ArrayLike | None = None,
-) -> Steps:
-    """Check a user's log against a reward law."""
+def checked_steps(law: RewardLaw, *given: Any) -> Log:
+    """Check a user's log against a reward law. It is `given` as for `checked_log`."""
     require_law("observations", law)
-    arms, rewards, _ = columns.recorded_steps(arms, rewards)
-    return gather(columns.logged_arms(arms, law.arm_names), law.read(rewards), lengths, sequences)
+    log = checked_log(*given, arm_names=law.arm_names)
+    if law.coding is None:
+        return log
+    outcomes = law.coding.read(log.rewards, lambda step: f"the reward at step {log.rows[step]} is")
+    return log.replace(outcomes=outcomes)
 
 
 def require_identified(law: RewardLaw, arms: IntArray) -> Diagnosis:

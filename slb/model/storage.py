@@ -6,9 +6,8 @@ import scipy
 
 from slb._checks import read_only
 from slb._support.documents import Document
-from slb.model.binned import binned_model
 from slb.model.continuous import ContinuousModel
-from slb.model.discrete import ObservationModel
+from slb.model.discrete import ObservationModel, with_bins
 from slb.model.law import RewardLaw
 
 INFINITIES = "inf", "-inf"
@@ -20,19 +19,18 @@ def from_document(document: Document) -> RewardLaw:
     for key, given in names.items():
         if not (isinstance(given, list) and all(isinstance(name, str) for name in given)):
             raise ValueError(f"{key} must be a list of texts, not {given!r}")
-    if "bin_means" in document:
-        bins = (document[key] for key in ("bin_means", "splits", "reward_values", "reward_range"))
-        law = binned_model(read_only(document["probabilities"]), *bins, **names)
-        if document["groups"] == list(range(law.n_outcomes)):
-            return law
-    elif "distributions" in document:
-        rows = [list(map(_freeze, row)) for row in document["distributions"]]
-        if "splits" not in document:
-            return ContinuousModel(rows, **names)
-        law = ContinuousModel(rows, **names).discretise(document["splits"])
+    law: Any
+    if "distributions" in document:
+        law = ContinuousModel([map(_freeze, row) for row in document["distributions"]], **names)
+        if "splits" in document:
+            law = law.discretise(document["splits"])
     else:
         table = read_only(document["probabilities"])
         law = ObservationModel(table, document["reward_values"], **names)
+    if "bin_means" in document:
+        law = with_bins(law, document["splits"], document["bin_means"], document["reward_range"])
+        if document["groups"] == list(range(law.n_outcomes)):
+            return law
     return law.cluster(document["groups"]) if "groups" in document else law
 
 
@@ -46,10 +44,3 @@ def _freeze(entry: Document) -> Any:
 
 def _parameter(value: Any) -> Any:
     return float(value) if value in INFINITIES else value
-
-
-def format_version(document: Document) -> int:
-    """Return the oldest format that can hold a law, so that older releases read what they can."""
-    entries = [entry for row in document.get("distributions", []) for entry in row]
-    values = [v for entry in entries for v in (*entry["arguments"], *entry["keywords"].values())]
-    return 2 if "bin_means" in document or any(value in INFINITIES for value in values) else 1

@@ -7,28 +7,22 @@ import pandas as pd
 
 from slb._checks import FloatArray
 from slb._support.words import counted
-from slb.data.coding import MAX_VALUES, Coding, by_value
-from slb.model.discrete import FiniteArms
+from slb.model.coding import MAX_VALUES, Coding, by_value
+from slb.model.law import Arms
 
 
 class NoModelError(AttributeError, ValueError):
     """A policy asked a table for something that only a model has."""
 
 
-def _distinct(rewards: FloatArray) -> FloatArray:
-    """Return the distinct values in order or, if there are very many, some and the two ends."""
-    values = np.array([rewards.min(), rewards.max()])
-    for start in range(0, len(rewards), 2**16):  # in blocks, to bound the memory
-        if len(values) <= 4 * MAX_VALUES:
-            values = np.union1d(values, pd.unique(rewards[start : start + 2**16]))
-    return values
-
-
-class TableArms(FiniteArms):
+class TableArms(Arms):
     """The arms of a table, and the rewards in it. There are no states and no probabilities."""
 
     def __init__(self, rewards: FloatArray, arm_names: tuple[str, ...]) -> None:
-        values = _distinct(rewards.ravel())
+        values = np.array([rewards.min(), rewards.max()])
+        for block in np.array_split(rewards, 20):  # in blocks, to bound the memory
+            if len(values) <= 4 * MAX_VALUES:
+                values = np.union1d(values, pd.unique(block.ravel()))
         if values[0] >= 0 and values[-1] <= 1:  # so that the range reveals nothing about the table
             values = np.union1d(values, [0, 1])
         self._set(n_arms=len(arm_names), arm_names=arm_names)

@@ -1,10 +1,12 @@
 """Read the three file layouts of MovieLens releases, and the one that is bundled."""
 
+import contextlib
 import csv
 import os
 import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from slb.logs.reading.cells import refuse
+from slb.logs.reading.files import read_text
 from slb.movielens import download
 
 #: The 18 genres that all releases share, in the order of the arms.
@@ -25,13 +29,8 @@ MAX_BYTES = 2_000_000_000
 NOT_GENRES = ("IMAX", "(no genres listed)")
 FILMS_BESIDE = {"ratings.csv": "movies.csv", "ratings.dat": "movies.dat", "u.data": "u.item"}
 CSV_COLUMNS = {
-    "ratings.csv": {
-        "userId": "user",
-        "movieId": "movie",
-        "rating": "rating",
-        "timestamp": "timestamp",
-    },
-    "movies.csv": {"movieId": "movie", "genres": "genres"},
+    "ratings.csv": ["userid", "movieid", "rating", "timestamp"],
+    "movies.csv": ["movieid", "genres"],
 }
 HEADERLESS: dict[str, dict[str, Any]] = {
     # The fast parser splits on one character only, so "::" leaves an empty column between others.
@@ -114,28 +113,26 @@ def _read_release(root: Location) -> pd.DataFrame:
     ratings_file, films_file = folder / name, folder / FILMS_BESIDE[name]
     if not films_file.is_file():
         raise FileNotFoundError(f"{films_file} is missing; it has the genres for {name}")
-    genres = _read_genres(films_file)
-
-    table = _read_table(ratings_file)
-    ratings = pd.DataFrame(index=table.index)
-    for column in ("user", "movie", "timestamp"):
-        ratings[column] = _whole_numbers(ratings_file, table[column])
-    stars = pd.to_numeric(table["rating"], errors="coerce").astype(float)
-    in_scale = stars.isin(np.arange(1, 11) / 2)
-    _require(in_scale, ratings_file, table["rating"], "is not one of 0.5, 1, ..., 5 stars")
-    ratings.insert(2, "rating", stars)
-
-    listed = ratings["movie"].isin(genres.index)
-    try:
-        _require(listed, ratings_file, ratings["movie"], f"is not in {films_file.name}")
-    except ValueError as error:
-        message = f"{error}. Ratings of unlisted films: {(~listed).sum():,} of {len(listed):,}"
-        if listed.mean() < 0.99:
-            raise ValueError(
-                f"{message}; is {films_file.name} cut short, or another release's?"
-            ) from None
-        warnings.warn(f"{message}, left out", stacklevel=3)
-    return ratings[listed].join(genres, on="movie").reset_index(drop=True)
+    with _table(films_file) as films:
+        genres = _genres(films)
+    with _table(ratings_file) as table:
+        ratings = table[["user", "movie", "timestamp"]].apply(_whole_numbers)
+        stars = pd.to_numeric(table["rating"], errors="coerce").astype(float)
+        refuse(~stars.isin(np.arange(1, 11) / 2), table["rating"], "; stars run 0.5, 1, …, 5")
+        ratings.insert(2, "rating", stars)
+        unlisted = ~ratings["movie"].isin(genres.index)
+        if unlisted.mean() > 0.01:
+            reason = (
+                f", which is not in {films_file.name}; is that cut short, or another release's?"
+            )
+            refuse(unlisted, ratings["movie"], reason)
+    if unlisted.any():
+        warnings.warn(
+            f"Ratings of unlisted films are left out: {unlisted.sum():,} of {len(ratings):,}, the "
+            f"first on line {unlisted.idxmax()} of {ratings_file}",
+            stacklevel=3,
+        )
+    return ratings[~unlisted].join(genres, on="movie").reset_index(drop=True)
 
 
 def _find_release(root: Location) -> tuple[Location, str]:
@@ -152,61 +149,40 @@ def _find_release(root: Location) -> tuple[Location, str]:
     raise FileNotFoundError(f"{root} holds no MovieLens ratings: none of {list(FILMS_BESIDE)}")
 
 
-def _read_table(file: Location) -> pd.DataFrame:
-    """Read one file of a release, indexed by line number."""
+@contextlib.contextmanager
+def _table(file: Location) -> Iterator[pd.DataFrame]:
+    """Read one file of a release, indexed by line. An error in the block names the file."""
     size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
     if size > MAX_BYTES:
         raise ValueError(f"{file} has {size:,} bytes; the limit is {MAX_BYTES:,}")
-    # Releases differ in encoding, but only in titles, which are not kept.
-    with file.open("r", encoding="utf-8-sig", errors="replace") as text:
-        first = text.readline().strip()
-        text.seek(0)
-        layout = HEADERLESS.get(file.name, {"sep": max(",;\t", key=first.count)})
-        try:
-            table = pd.read_csv(text, skip_blank_lines=False, skipinitialspace=True, **layout)
-        except ValueError as error:
-            raise ValueError(f"{file} is not laid out as GroupLens saves it: {error}") from None
-    wanted = CSV_COLUMNS.get(file.name)
-    if wanted:
-        names = {written.lower(): name for written, name in wanted.items()}
-        table = table.rename(columns=lambda written: names.get(written.strip().lower()))
-        if sorted(table.columns.dropna()) != sorted(wanted.values()):
-            raise ValueError(f"{file} should start with the names {[*wanted]}, not {first[:80]!r}")
-    start = 2 if wanted else 1
-    if not table.index.equals(pd.RangeIndex(len(table))):  # pandas indexes by surplus columns
-        raise ValueError(f"{file}, line {start}: more than the expected number of columns")
-    table.index += start
-    table = table.dropna(how="all")
-    if table.empty:
-        raise ValueError(f"{file} has no rows")
-    return table
+    try:
+        # Releases differ in encoding, but only in titles, which are not kept.
+        with file.open("r", encoding="utf-8-sig", errors="replace") as text:
+            if wanted := CSV_COLUMNS.get(file.name):
+                table = read_text(text, wanted)[wanted]
+            else:
+                table = pd.read_csv(text, skip_blank_lines=False, **HEADERLESS[file.name])
+                table.index = pd.RangeIndex(1, len(table) + 1, name="line")
+        if table.empty:
+            raise ValueError("it has no rows")
+        yield table.rename(columns={"userid": "user", "movieid": "movie"}).dropna(how="all")
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
 
 
-def _read_genres(file: Location) -> pd.DataFrame:
-    """Read one row of 18 booleans per film, indexed by the film's id."""
-    films = _read_table(file)
-    ids = _whole_numbers(file, films["movie"])
-    _require(~ids.duplicated(), file, ids, "is listed twice")
-    if "genres" in films:
-        names = films["genres"].fillna("").astype(str).str.split("|").explode().str.strip()
-        names = names.replace("Children", "Children's")
-        _require(names.isin(GENRES + NOT_GENRES), file, names, "is not a MovieLens genre")
-        flags = {genre: films.index.isin(names.index[names == genre]) for genre in GENRES}
-    else:
-        flags = {genre: _whole_numbers(file, films[genre]).to_numpy() > 0 for genre in GENRES}
-    return pd.DataFrame(flags, index=ids.to_numpy())
+def _genres(films: pd.DataFrame) -> pd.DataFrame:
+    """Return one row of 18 booleans per film, indexed by the film's id."""
+    ids = _whole_numbers(films["movie"])
+    refuse(ids.duplicated(), ids, ", which is listed twice")
+    if "genres" not in films:
+        return (films[list(GENRES)].apply(_whole_numbers) > 0).set_axis(ids)
+    names = films["genres"].str.split("|").explode().str.strip().replace("Children", "Children's")
+    refuse(~names.isin(GENRES + NOT_GENRES), names, "; it must be one of MovieLens's")
+    flags = {genre: films.index.isin(names.index[names == genre]) for genre in GENRES}
+    return pd.DataFrame(flags, index=ids)
 
 
-def _whole_numbers(file: Location, column: pd.Series) -> pd.Series:
+def _whole_numbers(column: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(column, errors="coerce")
-    whole = (numbers == numbers.round()) & numbers.between(0, 2**53)
-    _require(whole, file, column, "is not a whole number")
+    refuse(~((numbers % 1 == 0) & numbers.between(0, 2**53)), column, "; it must be a whole number")
     return numbers.astype(np.int64)
-
-
-def _require(valid: pd.Series, file: Location, column: pd.Series, complaint: str) -> None:
-    """Refuse the first cell of ``column`` that is not ``valid``, naming its line and value."""
-    if not valid.all():
-        line, value = next(iter(column[~valid.to_numpy()].items()))
-        problem = "is missing" if pd.isna(value) or value == "" else f"{value!r} {complaint}"
-        raise ValueError(f"{file}, line {line}: {column.name} {problem}")

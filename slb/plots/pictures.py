@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from slb import _checks
-from slb.data.columns import arm_column, column, logged_arms, reward_column
 from slb.model import ObservationModel, RewardLaw, require_law, require_outcomes
+from slb.model.columns import column, number_column
+from slb.model.labels import arm_subset, positions
 from slb.plots.style import ARM_COLOURS, STATE_COLOURS, axes_or_new, colours_of, literal
 
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
@@ -64,7 +64,7 @@ def reward_bars(
 ) -> Axes:
     """Draw the distribution of one arm, given by index or name, with a bar for each state."""
     require_outcomes(observations, "reward_bars")
-    index = arm_column([arm], observations.arm_names, place="in position")[0]
+    (index,) = arm_subset([arm], observations.arm_names)
     ax, count = axes_or_new(ax), observations.n_states
     places = np.arange(observations.n_outcomes)
     for s, colour in enumerate(colours_of(observations.state_names, STATE_COLOURS)):
@@ -152,14 +152,11 @@ def _strips(observations: RewardLaw, **given: Any) -> list[tuple[str, str, np.nd
 
 def _checked_strip(observations: RewardLaw, kind: str, values: ArrayLike) -> np.ndarray:
     if kind == "reward":
-        return reward_column(values, gaps=True)
-    if kind == "state":
-        return arm_column(values, observations.state_names, noun=kind)
-    if kind == "arm":  # a missed trial is left blank
-        given = column("arms", values, gaps=True)
-        pulled, positions = ~pd.isna(given), np.full(len(given), np.nan)
-        positions[pulled] = logged_arms(given[pulled], observations.arm_names)
-        return positions
+        return number_column("rewards", values)
+    if kind != "belief":
+        names = observations.state_names if kind == "state" else observations.arm_names
+        found = positions(column(f"{kind}s", values), names, kind)
+        return np.where(found < 0, np.nan, found)  # a missed trial is left blank
     beliefs = _checks.finite_array("beliefs", values, ["steps", "states"])
     if beliefs.shape[1] != observations.n_states:
         raise ValueError(

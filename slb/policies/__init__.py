@@ -17,28 +17,28 @@ log, 24 bytes a step; a policy that will not refit keeps none. At its first refi
 pickled, a learner repeats all its earlier refits, which takes several times as long as one.
 
 A live policy that tracks the state has ``policy.belief``: the probability of each state of its own
-model, at the next pull. An integer arm is a position. If arms are named "1", "2" and so on, give
-`update` the name as text, or the position that `act` returned. Any other integer gets a warning.
+model, at the next pull. `act` returns a position, which `update` always takes back. `update` also
+takes an arm's label. Any other integer is a position, unless the arms are labelled with numbers.
 """
 
 from slb.policies.anytime import AnytimeLearner
 from slb.policies.assuming import Assuming
 from slb.policies.baselines import EpsilonGreedy, Exp3S, SlidingWindowUCB
-from slb.policies.changepoints import GLRklUCB
 from slb.policies.fading import FadingBelief
 from slb.policies.forgetting import DiscountedGreedy, DiscountedThompson
 from slb.policies.greedy import BeliefOracle
 from slb.policies.learner import PlanningLearner
-from slb.policies.memoryless import MemorylessOracle
-from slb.policies.oas import OASUCRL
-from slb.policies.optimistic import SEEU, SMUCRL
-from slb.policies.particles import ParticleThompson
 from slb.policies.planner import Planner
-from slb.policies.posterior import PSRL
+from slb.policies.rivals.changepoints import GLRklUCB
+from slb.policies.rivals.memoryless import MemorylessOracle
+from slb.policies.rivals.oas import OASUCRL
+from slb.policies.rivals.optimistic import SEEU, SMUCRL
+from slb.policies.rivals.particles import ParticleThompson
+from slb.policies.rivals.posterior import PSRL
+from slb.policies.rivals.squarecb import SquareCB
+from slb.policies.rivals.thompson import ModelThompson
 from slb.policies.schedules import RoundRobin
 from slb.policies.slec import SLEC, PlanningSLEC
-from slb.policies.squarecb import SquareCB
-from slb.policies.thompson import ModelThompson
 
 __all__ = [
     "OASUCRL",

@@ -9,7 +9,7 @@ from slb._checks import FloatArray
 from slb._support.compiled import inlined
 from slb.model import Arms, RewardLaw, SwitchingBandit, require_outcomes
 from slb.running.driver import Policy
-from slb.running.rules import FOREVER, Generator, Log
+from slb.running.rules import FOREVER, Generator, History
 
 __all__ = ["FOREVER", "Policy"]  # passed on, beside what is defined here
 
@@ -27,7 +27,7 @@ class InformedPolicy(Policy):
         return self.bandit.observations
 
 
-def outcome_values(log: Log) -> FloatArray:
+def outcome_values(log: History) -> FloatArray:
     """Return what each arm's outcomes are worth, of shape (I, V), without looking at E.
 
     An outcome of a binned model stands for many rewards, so it is worth the mean of those paid.

@@ -9,7 +9,7 @@ from slb.inference.filter import track
 from slb.model import RewardLaw, normalise_rows
 from slb.policies._base import Policy
 from slb.policies.greedy import greedy
-from slb.running.rules import Episodes, Generator, Log
+from slb.running.rules import Episodes, Generator, History
 
 
 @dataclass
@@ -41,7 +41,7 @@ class AnytimeLearner(Policy):
         self.random_pulls = _checks.number("random_pulls", self.random_pulls)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         estimate, likelihoods = starting_transitions(observations.n_states), None
         while True:

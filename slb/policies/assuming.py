@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from slb.data import columns
-from slb.model import Arms, RewardLaw, SwitchingBandit, require_law
+from slb.model import Arms, RewardLaw, SwitchingBandit, labels, require_law
 from slb.policies._base import InformedPolicy
-from slb.running.arm_order import ArmOrder
+from slb.running.arm_order import ArmOrder, LiveArms
 from slb.running.custom import AnyPolicy, CustomPolicy, describe, require_policy
 from slb.running.driver import Policy, changed, checked, is_built_in
 from slb.running.rules import Generator
@@ -48,35 +47,34 @@ class Assuming:
     def start(self, observations: RewardLaw, horizon: int, rng: Generator) -> None:
         """Begin a run, with the assumed model in place of the one offered."""
         self.__post_init__()
-        self._order = ArmOrder(observations, self.observations)
+        self._arms = LiveArms(observations, self.observations)
         self.policy.start(self.observations, horizon, rng)
 
     def act(self) -> int:
         """Return the position of the arm to pull."""
-        to_actual, arm = self._started().to_actual, self.policy.act()
+        arms, arm = self._started(), self.policy.act()
         # An invalid arm is passed on as it is, so that the caller's error can show it.
-        return to_actual[int(arm)] if arm in range(len(to_actual)) else arm
+        return arms.for_act(int(arm)) if arm in range(len(arms.names)) else arm
 
     def update(self, arm: int | str, reward: float) -> None:
         """Learn from the reward value that an arm paid."""
-        order = self._started()
-        own: Any = order.to_model[order.actual_position(arm)]
-        if isinstance(arm, str) and (is_built_in(self.policy) or type(self.policy) is Assuming):
-            own = self.observations.arm_names[own]  # so that it is not mistaken for a position
-        self.policy.update(own, reward)
+        self.policy.update(self._started().for_update(arm), reward)
 
     def __getattr__(self, name: str) -> Any:
         if name != "belief":
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self.policy.belief  # type: ignore[attr-defined]
 
-    def _started(self) -> ArmOrder:
-        if not hasattr(self, "_order"):
+    def _started(self) -> LiveArms:
+        if not hasattr(self, "_arms"):
             raise RuntimeError(f"call start(observations, horizon, rng) on {self!r} first")
-        return self._order
+        return self._arms
 
     def __copy__(self) -> Self:
-        return changed(self, policy=copy.copy(self.policy))
+        duplicate = changed(self, policy=copy.copy(self.policy))
+        if hasattr(self, "_arms"):
+            duplicate._arms = copy.deepcopy(self._arms)
+        return duplicate
 
     def __repr__(self) -> str:
         return f"Assuming(observations={self.observations!r}, policy={describe(self.policy)})"
@@ -91,7 +89,7 @@ class BoundPolicy(NamedTuple):
     order: ArmOrder  # between the actual arms and those of `law`
 
 
-def bind(policy: Any, actual: Arms, *handed: Arms, source: str = "the bandit") -> BoundPolicy:
+def bind(policy: Any, actual: Arms, *handed: Arms) -> BoundPolicy:
     """Prepare any policy for the `actual` arms. It is offered those, or else the `handed` model.
 
     `Assuming` is unwrapped, so that a built-in policy inside it still runs compiled.
@@ -104,12 +102,15 @@ def bind(policy: Any, actual: Arms, *handed: Arms, source: str = "the bandit") -
     if not is_built_in(policy):
         policy = CustomPolicy(policy)
     policy, law = checked(policy, models[-1])
-    return BoundPolicy(policy, models[-1], law, ArmOrder(*models, law, source=source))
+    return BoundPolicy(policy, models[-1], law, ArmOrder(*models, law))
+
+
+def runs_built_in(policy: Any) -> bool:
+    """Whether a policy is a built-in one, alone or inside `Assuming`."""
+    return runs_built_in(policy.policy) if type(policy) is Assuming else is_built_in(policy)
 
 
 def _with_law(bandit: SwitchingBandit, law: RewardLaw) -> SwitchingBandit:
     """Return the bandit with another law, and its chain in the order of that law's states."""
-    order = np.arange(bandit.observations.n_states)
-    if law.n_states == len(order):  # if not, the bandit refuses
-        order = columns.places(law.state_names, bandit.observations.state_names)
+    order = labels.places(law.state_names, bandit.observations.state_names)
     return SwitchingBandit(bandit.transitions[np.ix_(order, order)], law, bandit.initial[order])

@@ -11,7 +11,7 @@ from slb._checks import FloatArray, IntArray
 from slb._support.compiled import inlined
 from slb.model import RewardLaw
 from slb.policies._base import Policy, pick, random_arm, rescaled
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 
 @inlined
@@ -62,7 +62,7 @@ class EpsilonGreedy(Policy):
         self.epsilon = _checks.number("epsilon", self.epsilon, high=1)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         yield RunningMeans(self.epsilon, *np.zeros((2, observations.n_arms))), FOREVER
 
@@ -117,7 +117,7 @@ class SlidingWindowUCB(Policy):
         self.bonus = _checks.number("bonus", self.bonus)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         ring = np.zeros(self.window, dtype=np.int64), np.zeros(self.window)
         totals, pulls = np.zeros((2, observations.n_arms))
@@ -176,7 +176,7 @@ class Exp3S(Policy):
             self.alpha = _checks.number("alpha", self.alpha, high=1)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         alpha = 1 / horizon if self.alpha is None else self.alpha
         weights = np.full(observations.n_arms, 1 / observations.n_arms)

@@ -12,7 +12,7 @@ from slb.inference.filter import Tracker, advance, track
 from slb.model import RewardLaw
 from slb.policies._base import InformedPolicy
 from slb.policies.greedy import expected_reward
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 
 @compiled
@@ -90,7 +90,7 @@ class FadingBelief(InformedPolicy):
         self.optimism = _checks.number("optimism", self.optimism)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         rule = CorrectedGreedy(
             track(self.bandit.transitions, initial=self.bandit.initial),

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from slb import _checks
 from slb._checks import FloatArray
 from slb._support.words import counted
-from slb.model import RewardLaw
+from slb.model import RewardLaw, labels
 from slb.policies._base import Policy, rescaled
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 
 @compiled
@@ -55,10 +55,10 @@ class _Discounted(Policy):
         self.weight = _checks.number("weight", self.weight, low=1e-6)
         prior: Any = self.prior
         if isinstance(prior, pd.Series):
-            prior = prior.to_dict() if pd.api.types.is_string_dtype(prior.index) else prior.tolist()
+            prior = prior.tolist() if isinstance(prior.index, pd.RangeIndex) else prior.to_dict()
         if isinstance(prior, Mapping):
             means = _checks.finite_array("prior", list(prior.values()), ["arms"])
-            self.prior = dict(zip(map(str, prior), means.tolist(), strict=True))
+            self.prior = dict(zip(map(labels.label, prior), means.tolist(), strict=True))
         elif prior is not None:
             self.prior = _checks.finite_array("prior", prior, ["arms"][: np.ndim(prior)]).tolist()
 
@@ -68,9 +68,8 @@ class _Discounted(Policy):
         if isinstance(prior, list | dict) and len(prior) != law.n_arms:
             raise ValueError(f"prior has {counted(len(prior), 'mean')} for {law.n_arms} arms")
         if isinstance(prior, dict):
-            if prior.keys() != set(law.arm_names):
-                raise ValueError(f"prior names {[*prior]}, but the arms are {[*law.arm_names]}")
-            prior = [prior[name] for name in law.arm_names]
+            order = labels.arm_subset([*prior], law.arm_names).argsort()
+            prior = np.take([*prior.values()], order)
         shares = np.full(law.n_arms, default)
         if prior is not None:
             low, high = law.reward_range
@@ -105,7 +104,7 @@ class DiscountedGreedy(_Discounted):
     """
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         yield self._counts(observations, default=1.0, sample=False), FOREVER
 
@@ -127,6 +126,6 @@ class DiscountedThompson(_Discounted):
     """
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         yield self._counts(observations, default=0.5, sample=True), FOREVER

@@ -11,7 +11,7 @@ from slb._support.compiled import inlined
 from slb.inference.filter import Tracker, advance, track
 from slb.model import RewardLaw
 from slb.policies._base import InformedPolicy, random_arm
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 
 @inlined
@@ -74,7 +74,7 @@ class BeliefOracle(InformedPolicy):
     """
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         tracker = track(self.bandit.transitions, initial=self.bandit.initial)
         yield greedy(tracker, observations), FOREVER

@@ -16,22 +16,21 @@ import numpy as np
 
 from slb import _checks
 from slb._checks import FloatArray
-from slb.data.steps import Steps
-from slb.estimation.baum_welch import BaumWelch
 from slb.estimation.em import TransitionEM, starting_transitions
-from slb.estimation.families import PSEUDO_COUNT
-from slb.estimation.families.categorical import Categorical
-from slb.estimation.fit import MAX_STATES
-from slb.estimation.growing import GrowingFit, refit_transitions
+from slb.fitting.baum_welch import MAX_STATES, BaumWelch
+from slb.fitting.families import PSEUDO_COUNT
+from slb.fitting.families.categorical import Categorical
+from slb.fitting.growing import GrowingFit, refit_transitions
 from slb.inference.filter import track
 from slb.model import ObservationModel, normalise_rows, require_outcomes
 from slb.model.discrete import by_outcome, look_up
+from slb.model.log import Log
 from slb.planning import choose_resolution, solve
 from slb.policies._base import Policy, outcome_values
 from slb.policies.greedy import Greedy
 from slb.policies.planner import follow
 from slb.policies.schedules import AtRandom
-from slb.running.rules import Episodes, Generator, Log, Rule
+from slb.running.rules import Episodes, Generator, History, Rule
 
 GROWTH = 0.25  # the length of a plan, as a share of the time so far
 SHORTEST_BURST = 8  # a shorter one is postponed, since pulls far apart say little about P
@@ -87,7 +86,7 @@ class PlanningLearner(Policy):
             self.n_states = _checks.whole_number("n_states", self.n_states, high=most)
 
     def _episodes(
-        self, observations: ObservationModel, horizon: int, log: Log, rng: Generator
+        self, observations: ObservationModel, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         """Yield a rule and its number of steps. When this resumes, `log` holds those steps."""
         model = require_outcomes(observations, "PlanningLearner")
@@ -119,7 +118,7 @@ class PlanningLearner(Policy):
 
 
 def _sample_transitions(
-    model: ObservationModel, log: Log, rng: Generator
+    model: ObservationModel, log: History, rng: Generator
 ) -> Iterator[SampledModel]:
     """With E known: each time that it is asked, refit P and sample it twice.
 
@@ -149,13 +148,13 @@ def _sample_transitions(
 
 
 def _sample_whole_models(
-    model: ObservationModel, n_states: int | None, log: Log, rng: Generator
+    model: ObservationModel, n_states: int | None, log: History, rng: Generator
 ) -> Iterator[SampledModel]:
     """With E unknown: each time that it is asked, refit P and E and sample both."""
     fit = GrowingFit(n_states)
     while True:
         steps = log.steps()
-        family = Categorical(steps, model.reward_values, model.n_arms)
+        family = Categorical(steps, model.reward_values)
         counts = fit.refit(BaumWelch(family, steps, report=log.check_cancelled), rng).statistics
         probabilities = _dirichlet(counts.emissions, rng)
         transitions = _dirichlet(counts.chain[:-1], rng)  # the last row is for the first state
@@ -168,7 +167,7 @@ def _dirichlet(counts: FloatArray, rng: Generator) -> FloatArray:
     return normalise_rows(rng.gamma(counts))
 
 
-def _best_plan(sample: SampledModel, past: Steps) -> Rule:
+def _best_plan(sample: SampledModel, past: Log) -> Rule:
     """Plan for each candidate P, and follow the plan with the highest long-run reward.
 
     The rule starts from the belief that filtering the `past` gives under that model.

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from slb import _checks
 from slb._checks import FloatArray
 from slb._support.compiled import inlined, kernel
-from slb.data.steps import Steps
 from slb.inference.filter import Tracker, advance, track
 from slb.model import ObservationModel
 from slb.model.discrete import by_outcome, look_up, require_outcomes
+from slb.model.log import Log
 from slb.planning import Plan, Solution, arm_value, choose_resolution, solve
 from slb.policies._base import InformedPolicy
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 MIN_PROBABILITY = 1e-3  # of a transition or outcome in an estimate: with less, planning is slow
 
@@ -54,9 +54,7 @@ class Lookahead(NamedTuple):
         advance(self.tracker, self.likelihoods[arm, outcome])
 
 
-def follow(
-    plan: Plan, *, initial: FloatArray | None = None, past: Steps | None = None
-) -> Lookahead:
+def follow(plan: Plan, *, initial: FloatArray | None = None, past: Log | None = None) -> Lookahead:
     """Return the rule that follows a plan, after filtering `past` under the plan's model."""
     probabilities = plan.likelihoods.transpose(2, 0, 1)
     likelihoods = None if past is None else look_up(probabilities, past.arms, past.outcomes)
@@ -153,7 +151,7 @@ class Planner(InformedPolicy):
         return np.array([arm_value(plan, given, arm) for arm in range(len(plan.likelihoods))])
 
     def _episodes(
-        self, observations: ObservationModel, horizon: int, log: Log, rng: Generator
+        self, observations: ObservationModel, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         plan = copy.deepcopy(self._plan)  # runs in other threads need their own working space
         yield follow(plan, initial=self.bandit.initial), FOREVER

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from slb._checks import IntArray
-from slb.data import columns
-from slb.estimation.pairs import sweep_arm
-from slb.model import RewardLaw
+from slb.estimation.algorithm_1 import sweep_arm
+from slb.model import RewardLaw, labels
+from slb.model.columns import column
 from slb.policies._base import Policy, random_arm
-from slb.running.rules import FOREVER, Episodes, Generator, Log, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
 
 
 @compiled
@@ -60,11 +62,11 @@ class RoundRobin(Policy):
         self.arms = arm_list(self.arms)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
-        yield Sweep(columns.arm_subset(self.arms, observations.arm_names)), FOREVER
+        yield Sweep(labels.arm_subset(self.arms, observations.arm_names)), FOREVER
 
 
 def arm_list(arms: Sequence[int | str] | IntArray | None) -> list[int | str] | None:
     """Return a policy's own copy of its arms, as a list that prints plainly."""
-    return None if arms is None else columns.column("arms", arms).tolist()
+    return None if arms is None else [np.asarray(arm).item() for arm in column("arms", arms)]

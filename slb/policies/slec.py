@@ -9,12 +9,12 @@ import numpy as np
 
 from slb import _checks
 from slb._checks import FloatArray, IntArray
-from slb.data import columns
-from slb.estimation.pairs import estimate_pair_law
+from slb.estimation.algorithm_1 import estimate_pair_law
 from slb.inference.filter import track
 from slb.model import (
     ObservationModel,
     RewardLaw,
+    labels,
     normalise_rows,
     require_identified,
     require_outcomes,
@@ -23,7 +23,7 @@ from slb.policies._base import Policy
 from slb.policies.greedy import greedy
 from slb.policies.planner import MIN_PROBABILITY, follow, plan_on_coarse_grid
 from slb.policies.schedules import Sweep, arm_list
-from slb.running.rules import FOREVER, Episodes, Generator, Log, Rule
+from slb.running.rules import FOREVER, Episodes, Generator, History, Rule
 
 
 @dataclass
@@ -53,10 +53,10 @@ class SLEC(Policy):
         self.arms = arm_list(self.arms)
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         model = require_outcomes(observations, "SL-EC")
-        arms = columns.arm_subset(self.arms, model.arm_names)
+        arms = labels.arm_subset(self.arms, model.arm_names)
         require_identified(model, arms)
         sweep = 2 * len(arms) ** 2
         exploration = math.ceil(self.exploration / sweep) * sweep
@@ -72,7 +72,7 @@ class SLEC(Policy):
         pair_law, _ = estimate_pair_law(model, log.steps(), np.sort(arms))
         yield self._commit(normalise_rows(pair_law), model, log), FOREVER
 
-    def _commit(self, estimate: FloatArray, model: ObservationModel, log: Log) -> Rule:
+    def _commit(self, estimate: FloatArray, model: ObservationModel, log: History) -> Rule:
         return greedy(track(estimate, past=log.likelihoods()), model)
 
 
@@ -92,7 +92,7 @@ class PlanningSLEC(SLEC):
     PlanningSLEC(exploration=2000, arms=['piano'])
     """
 
-    def _commit(self, estimate: FloatArray, model: ObservationModel, log: Log) -> Rule:
+    def _commit(self, estimate: FloatArray, model: ObservationModel, log: History) -> Rule:
         transitions = normalise_rows(estimate.clip(MIN_PROBABILITY))
         plan = plan_on_coarse_grid(transitions, model.probabilities, model.means).plan
         return follow(plan, past=log.steps())

@@ -1,38 +1,55 @@
 """Matching the arms of a policy's model to the arms of the bandit or table that it plays."""
 
+import collections
 import itertools
 from typing import Any
 
 import numpy as np
 
-from slb._support.words import counted
-from slb.data import columns
-from slb.model import Arms
+from slb.model import Arms, labels
+from slb.model.labels import Position
 
 
 class ArmOrder:
     """Translates positions between the `actual` arms and a model that may list them differently.
 
     Arms are matched by name. With several `models`, each is matched to the one before it, and the
-    last is the policy's own. `source` names the actual arms in an error's message.
+    last is the policy's own.
     """
 
-    def __init__(self, actual: Arms, *models: Arms, source: str = "the bandit") -> None:
-        positions = np.arange(actual.n_arms)
+    def __init__(self, actual: Arms, *models: Arms) -> None:
+        order = np.arange(actual.n_arms)
         for outer, inner in itertools.pairwise([actual, *models]):
-            if inner.n_arms != actual.n_arms:
-                raise ValueError(
-                    f"the policy's model has {counted(inner.n_arms, 'arm')}, but {source} has "
-                    f"{actual.n_arms}"
-                )
             if inner.arm_names != outer.arm_names:
-                positions = positions[columns.places(inner.arm_names, outer.arm_names)]
+                order = order[labels.places(inner.arm_names, outer.arm_names)]
         self.names = actual.arm_names
-        self.to_actual: list[int] = positions.tolist()  # indexed by the model's position
-        self.to_model: list[int] = np.argsort(positions).tolist()  # indexed by the actual position
+        self.to_actual = list(map(Position, order))  # indexed by the model's position
+        self.to_model = list(map(Position, np.argsort(order)))  # indexed by the actual position
 
-    def actual_position(self, arm: Any) -> int:
-        """Return the position of an actual arm that a user gives by position or by name."""
-        if type(arm) is int and 0 <= arm < len(self.names):
-            return arm
-        return int(columns.arm_column([arm], self.names)[0])
+
+class LiveArms(ArmOrder):
+    """The same, for a user who takes arms from `act`, and gives them to `update` in any form."""
+
+    def __init__(self, actual: Arms, model: Arms) -> None:
+        super().__init__(actual, model)
+        self.known = labels.positions_by_label(self.names)
+        # Only numbered arms need this: `int(position)` has lost its mark, and looks like a label.
+        is_numbered = labels.are_numbered(self.names)
+        self.unanswered = collections.deque[int](maxlen=None if is_numbered else 0)
+
+    def for_act(self, position: int) -> Position:
+        """Return the actual position of the arm that the model has at `position`."""
+        self.unanswered.append(self.to_actual[position])
+        return self.to_actual[position]
+
+    def for_update(self, arm: Any) -> Position:
+        """Return the model's position of an actual arm."""
+        if not isinstance(arm, Position):
+            if self.unanswered and arm == self.unanswered[0]:
+                labels.refuse_either(arm, self.names)
+            if labels.label(arm) not in self.known:
+                raise ValueError(f"there is no arm {arm!r}: the arms are {', '.join(self.names)}")
+            arm = self.known[labels.label(arm)]
+        if self.unanswered:
+            self.unanswered.popleft()
+        return self.to_model[arm]

@@ -2,14 +2,17 @@
 
 import copy
 import dataclasses
-import numbers
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from slb.model import RewardLaw
-from slb.running.driver import METHODS, Policy
-from slb.running.rules import FOREVER, Episodes, Generator, Log
+import numpy as np
 
+from slb.model import RewardLaw
+from slb.model.labels import Position
+from slb.running.driver import METHODS, Policy
+from slb.running.rules import FOREVER, Episodes, Generator, History
+
+WHOLE_NUMBERS = int, np.integer
 READ_ONLY_ADVICE = (
     "Your code changes an array that it was given. Write `b = b * e` in place of `b *= e`, "
     "or start from a copy, as in `b = b.copy()`"
@@ -81,7 +84,7 @@ class CustomPolicy(Policy):
     in_place: bool = False  # play the policy itself, so that what a run leaves in it can be seen
 
     def _episodes(
-        self, observations: RewardLaw, horizon: int, log: Log, rng: Generator
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         player = self.policy if self.in_place else fresh_copy(self.policy)
         yield CustomRule(player, observations, horizon, rng), FOREVER
@@ -94,6 +97,7 @@ class CustomRule:
         self, policy: AnyPolicy, observations: RewardLaw, horizon: int, rng: Generator
     ) -> None:
         self.policy, self.name, self.n_arms = policy, type(policy).__name__, observations.n_arms
+        self.positions = list(map(Position, range(self.n_arms)))
         try:
             policy.start(observations, horizon, rng)
         except Exception as error:
@@ -104,7 +108,7 @@ class CustomRule:
             arm: Any = self.policy.act()
         except Exception as error:
             raise self._failure("act", f"at step {t}", error) from error
-        whole = type(arm) is int or (isinstance(arm, numbers.Integral) and type(arm) is not bool)
+        whole = isinstance(arm, WHOLE_NUMBERS) and type(arm) is not bool
         if not (whole and 0 <= int(arm) < self.n_arms):
             advice = ". Is a return statement missing?" if arm is None else ""
             raise ValueError(
@@ -115,7 +119,7 @@ class CustomRule:
 
     def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
         try:
-            self.policy.update(arm, float(reward))
+            self.policy.update(self.positions[arm], float(reward))
         except Exception as error:
             place = f"at step {t}, given arm {arm} and reward {reward:g}"
             raise self._failure("update", place, error) from error

@@ -3,7 +3,6 @@
 A policy is a dataclass of settings. Its `_episodes` is a generator that reads like its pseudocode.
 """
 
-import collections
 import copy
 import math
 import warnings
@@ -15,15 +14,14 @@ from slb import _checks
 from slb._checks import FloatArray
 from slb._support.progress import Report, no_report
 from slb._support.words import counted
-from slb.data import columns
-from slb.data.coding import MISSING
 from slb.model import Arms, require_law
-from slb.running.arm_order import ArmOrder
+from slb.model.coding import MISSING
+from slb.running.arm_order import LiveArms
 from slb.running.rules import (
     FOREVER,
     Episodes,
     Generator,
-    Log,
+    History,
     Rule,
     uses_likelihoods,
     with_likelihoods,
@@ -38,7 +36,7 @@ class Policy:
     def __post_init__(self) -> None:
         """Check the settings."""
 
-    def _episodes(self, observations: Any, horizon: int, log: Log, rng: Generator) -> Episodes:
+    def _episodes(self, observations: Any, horizon: int, log: History, rng: Generator) -> Episodes:
         """Yield a rule and how many steps to play it. On resuming, `log` holds those steps.
 
         What is yielded may depend on the log and on `rng`, but not on what earlier rules hold now.
@@ -125,7 +123,7 @@ class Driver:
     ) -> None:
         self.policy, self.law = checked(policy, offered)
         self.horizon, self.rng = horizon, rng
-        self.log = Log(self.law, capacity, report)
+        self.log = History(self.law, capacity, report)
         self.resumed: list[tuple[int, Any]] = []
         self.episodes: Episodes | None = None
         self.end: float = 0
@@ -164,22 +162,17 @@ class LiveRun:
 
     def __init__(self, policy: Policy, offered: Arms, horizon: int, rng: Generator) -> None:
         self.driver = Driver(policy, offered, horizon, rng)
-        self.order = ArmOrder(offered, self.driver.law)
+        self.arms = LiveArms(offered, self.driver.law)
         values = getattr(self.driver.law, "reward_values", np.empty(0)).tolist()
         self.outcome_of = {value: outcome for outcome, value in enumerate(values)}
         self.pulls = self.steps = self.rewards = 0
-        # If arms are named like other positions, an integer is unambiguous only in answer to `act`.
-        self.numerals = columns.has_misplaced_numerals(offered.arm_names)
-        self.unanswered: collections.deque[int] = collections.deque()
         self.driver.current_rule()
 
     def act(self) -> int:
         rule = self._rule()
-        arm = self.order.to_actual[getattr(rule, "act_live", rule.act)(self.pulls, self.driver.rng)]
+        arm = getattr(rule, "act_live", rule.act)(self.pulls, self.driver.rng)
         self.pulls += 1
-        if self.numerals:
-            self.unanswered.append(arm)
-        return arm
+        return self.arms.for_act(arm)
 
     def belief(self) -> FloatArray | None:
         rule = self._rule()
@@ -187,28 +180,18 @@ class LiveRun:
         return None if belief is None else belief.copy()
 
     def update(self, arm: Any, reward: float) -> None:
-        law, log, given = self.driver.law, self.driver.log, arm
+        law, log = self.driver.law, self.driver.log
         try:
-            place = self.order.actual_position(arm)
-            is_position = not isinstance(arm, str)
-            given, arm, reward = self.order.names[place], self.order.to_model[place], float(reward)
+            reward = float(reward)
             outcome = self.outcome_of.get(reward)
             if outcome is None:
                 if math.isinf(reward):
-                    raise ValueError(f"the reward at step 0 is {reward}, not a finite number")
-                read = law.read(np.array([reward]))
+                    raise ValueError("a reward must be finite")
+                read = law.read(np.array([reward]), "the reward is")
                 outcome = int(read[0]) if self.outcome_of else MISSING
+            arm = self.arms.for_update(arm)
         except (TypeError, ValueError) as error:
-            cause = str(error).replace("step 0", f"step {self.steps}")
-            raise ValueError(f"cannot update({given!r}, {reward!r}): {cause}") from None
-        answered = self.unanswered.popleft() if self.unanswered else None
-        is_other_name = self.numerals and given != str(place) and str(place) in self.order.names
-        if is_position and is_other_name and place != answered:
-            warnings.warn(
-                f"update({place}, …) is taken as position {place}, which is the arm named "
-                f"{given!r}. For the arm named '{place}', pass that name as text",
-                stacklevel=3,
-            )
+            raise ValueError(f"cannot update({arm!r}, {reward!r}): {error}") from None
 
         rule, lost = self._rule(), math.isnan(reward)
         if outcome == MISSING and uses_likelihoods(rule):  # a continuous reward, or a lost one

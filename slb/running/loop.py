@@ -166,7 +166,6 @@ class Player:
         """A function as `source` gives what every arm pays from one step to another."""
         self.driver, self.source, self.reward_rng = driver, source, reward_rng
         self.batch = 256
-        self.compiled_seconds = 0.0
 
     def play_until(self, horizon: int) -> None:
         """Play on until the log has so many steps, telling its `report` of each batch."""
@@ -179,7 +178,6 @@ class Player:
             columns, clock = (log.arms, log.outcomes, log.rewards), time.perf_counter()
             loop(rule, source, 0, *columns, start, stop, self.reward_rng, driver.rng)
             seconds = time.perf_counter() - clock
-            self.compiled_seconds += seconds if loop is play else 0
             log.time = stop
             log.report(stop - start)
             # Compiled code cannot be interrupted, so come back to Python twenty times a second.

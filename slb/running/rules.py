@@ -14,8 +14,8 @@ import numpy as np
 
 from slb._checks import FloatArray, IntArray
 from slb._support.progress import Report, no_report
-from slb.data.steps import Steps
 from slb.model import Likelihoods, RewardLaw
+from slb.model.log import Log
 
 Generator = np.random.Generator
 FOREVER = math.inf
@@ -53,7 +53,7 @@ def with_likelihoods(rule: Any, table: FloatArray) -> Any:
     return rule._replace(likelihoods=np.ascontiguousarray(table))
 
 
-class Log:
+class History:
     """What a learner has seen: the first `time` entries of three arrays. It holds no states."""
 
     def __init__(self, law: RewardLaw, capacity: int, report: Report = no_report) -> None:
@@ -67,14 +67,20 @@ class Log:
         """Raise if the run was cancelled. It is the `Report` for a fit between episodes."""
         self.report(0)
 
-    def steps(self) -> Steps:
+    def steps(self) -> Log:
         """Return the steps so far, as one sequence."""
-        outcomes = self.rewards if self.law.coding is None else self.outcomes
-        return Steps(self.arms[: self.time], outcomes[: self.time], np.arange(self.time) == 0)
+        arms, rewards, rows = (
+            self.arms[: self.time],
+            self.rewards[: self.time],
+            np.arange(self.time),
+        )
+        outcomes = rewards if self.law.coding is None else self.outcomes[: self.time]
+        return Log(self.law.arm_names, arms, rewards, outcomes, rows == 0, rows)
 
     def likelihoods(self) -> Likelihoods:
         """Return the likelihoods of the steps so far, under the policy's law."""
-        return self.law.likelihoods(*self.steps()[:2])
+        steps = self.steps()
+        return self.law.likelihoods(steps.arms, steps.outcomes)
 
     def append(self, arm: int, outcome: int, reward: float) -> None:
         """Record one step, making room if need be."""

@@ -11,7 +11,7 @@ from slb.model import RewardLaw
 from slb.running.custom import CustomPolicy
 from slb.running.driver import Driver, Policy
 from slb.running.loop import Player, RewardSource, Source, longest_batch, play, prepare
-from slb.running.rules import COMPILED, Generator, Log, Rule
+from slb.running.rules import COMPILED, Generator, History, Rule
 
 MAX_MEMORY = 2**20  # bytes of a rule, past which a restart in Python costs no more than a copy
 
@@ -21,7 +21,7 @@ def play_sequences(
     offered: RewardLaw,
     source_of: Callable[[slice], RewardSource],
     bounds: IntArray,
-    log: Log,
+    log: History,
     rng: Generator,
 ) -> None:
     """Fill `log`. Sequence k is rows ``bounds[k]`` to ``bounds[k + 1]`` − 1.

@@ -72,7 +72,7 @@ def _unmet_need(name: str, bandit: SwitchingBandit) -> str | None:
     n_states, n_arms, n_outcomes = observations.probabilities.shape
     if n_states != 3 or n_outcomes != 3 or not 2 <= n_arms <= len(ARM_COLOURS):
         return f"3 states, 3 outcomes and 2 to {len(ARM_COLOURS)} arms"
-    if name == "pairs" and observations.diagnose([1]).rank < 3:
+    if name == "pairs" and observations.diagnose([observations.arm_names[1]]).rank < 3:
         return "a second arm that tells the states apart"
     return None
 

@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from IPython.display import HTML
 
 from slb import _checks
-from slb.inference.filter import checked_log
+from slb.inference.filter import log_and_likelihoods
 from slb.model import SwitchingBandit
 from slb.plots import STATE_COLOURS
 from slb.policies import RoundRobin
@@ -60,14 +61,16 @@ def play(
         )
 
     def likelihoods(run: Run) -> list[list[float]]:
-        _, seen = checked_log(bandit, run.arms, run.rewards, None, None)
+        _, seen = log_and_likelihoods(
+            bandit, np.take(observations.arm_names, run.arms), run.rewards
+        )
         # Six digits keep the page small.
         return [
             [float(f"{probability:.6g}") for probability in row] for row in seen.table[seen.rows]
         ]
 
     def deal(game: int) -> dict[str, Any]:
-        players = [*(RoundRobin([arm]) for arm in range(n_arms)), *rivals.values()]
+        players = [*(RoundRobin([arm]) for arm in observations.arm_names), *rivals.values()]
         runs = [simulate(bandit, player, rounds, seed=(seed, game)) for player in players]
         return {
             "states": runs[0].states.tolist(),

@@ -8,9 +8,8 @@ from html import escape
 from numbers import Real
 from typing import Any
 
-import ipywidgets
 import matplotlib.pyplot as plt
-import numpy as np
+from IPython.display import HTML
 from matplotlib.figure import Figure
 
 from slb.widgets.frames import film
@@ -77,9 +76,7 @@ class Slider:
         return f"Slider({' | '.join(self.texts)})"
 
 
-def explore(
-    draw: Callable[..., Figure], *, alt: str, **sliders: Slider | Iterable[Any]
-) -> ipywidgets.VBox:
+def explore(draw: Callable[..., Figure], *, alt: str, **sliders: Slider | Iterable[Any]) -> HTML:
     """Show a figure with one or two sliders, which also work on a page that has no kernel.
 
     Every position is drawn at once, so the sliders answer instantly and a fault at any position
@@ -101,7 +98,7 @@ def explore(
     ...     ax.plot(stickiness ** np.arange(50))
     ...     return figure
     >>> explore(draw, alt="The probability that a mood lasts", stickiness=[0.5, 0.9, 0.99])
-    <explore: The probability that a mood lasts>
+    <IPython.core.display.HTML object>
     """
     if len(sliders) not in (1, 2):
         raise ValueError(f"explore takes one or two sliders, not {len(sliders)}")
@@ -115,7 +112,7 @@ def explore(
     figures = [_draw(draw, dict(zip(named, values, strict=True))) for values in grid]
     if len(set(figures)) < count:
         raise ValueError("draw must make a new figure each time that it is called")
-    return _Explorer(named, figures, alt)
+    return _as_html(named, figures, alt)
 
 
 def _draw(draw: Callable[..., Figure], values: dict[str, Any]) -> Figure:
@@ -154,75 +151,34 @@ def _texts(values: list[Any]) -> list[str]:
     raise ValueError(f"a slider's values must differ, but they are {', '.join(texts)}")
 
 
-class _Explorer(ipywidgets.VBox):
-    """Shown alone, it is plain HTML, which works while the kernel is busy and after it is gone.
-
-    Inside another widget, it is ipywidgets' sliders.
-    """
-
-    def __init__(self, sliders: dict[str, Slider], figures: list[Figure], alt: str):
-        self._sliders = list(sliders.values())
-        self._labels = [s.label or name.replace("_", " ") for name, s in sliders.items()]
-        self._alt = alt
-        grid = itertools.product(*(slider.texts for slider in self._sliders))
-        positions = [", ".join(map("{}: {}".format, self._labels, texts)) for texts in grid]
-        images = film(figures, [f"{alt} ({position})" for position in positions])
-        # The book's build reads `data-position`, to name a frame's file and to print it.
-        self._images = [
-            image.replace(" alt=", f' data-position="{escape(position)}" alt=', 1)
-            for image, position in zip(images, positions, strict=True)
-        ]
-        self._controls = [
-            ipywidgets.SelectionSlider(
-                options=slider.texts,
-                index=slider.position,
-                description=label,
-                style={"description_width": "initial"},
-                layout={"width": "36em", "max_width": "95%"},
-            )
-            for label, slider in zip(self._labels, self._sliders, strict=True)
-        ]
-        self._picture = ipywidgets.HTML()
-        for control in self._controls:
-            control.observe(self._show, "index")
-        self._show()
-        super().__init__([*self._controls, self._picture])
-
-    def _frame(self) -> int:
-        shape = [len(slider.values) for slider in self._sliders]
-        return int(np.ravel_multi_index([control.index for control in self._controls], shape))
-
-    def _show(self, change: object = None) -> None:
-        self._picture.value = self._images[self._frame()]
-
-    def _html(self) -> str:
-        controls = "".join(
-            f'<label><span>{escape(label)}</span><input type="range" autocomplete="off" min="0" '
-            f'max="{len(control.options) - 1}" value="{control.index}" '
-            f'aria-label="{escape(label)}" aria-valuetext="{escape(control.value)}" '
-            f'data-texts="{escape(json.dumps(control.options))}" '
-            # On the input itself, or JupyterLab takes the arrow keys as its own shortcuts.
-            'data-lm-suppress-shortcuts="true">'
-            f"<span>{escape(control.value)}</span></label>"
-            for label, control in zip(self._labels, self._controls, strict=True)
-        )
-        shown = self._frame()
-        hidden = '<img hidden="hidden" '  # an untrusted notebook would lose a bare `hidden`
-        images = "".join(
-            image.replace("<img ", "<img data-opening " if frame == shown else hidden)
-            for frame, image in enumerate(self._images)
-        )
-        # Fixed widths keep the track still under the reader's finger as the value changes.
-        label_width = max(map(len, self._labels))
-        value_width = max(len(text) for slider in self._sliders for text in slider.texts) + 1
-        return (
-            f'{_STYLE}<div class="slb-explore mathjax_ignore" oninput="{escape(_SHOW_FRAME)}" '
-            f'style="--label: {label_width}ch; --value: {value_width}ch">'
-            f"{_HINT}{controls}{images}</div>"
-        )
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
-        return {"text/plain": repr(self), "text/html": self._html()}
-
-    def __repr__(self) -> str:
-        return f"<explore: {self._alt}>"
+def _as_html(named: dict[str, Slider], figures: list[Figure], alt: str) -> HTML:
+    """Return plain HTML, which works while the kernel is busy and after it is gone."""
+    sliders = list(named.values())
+    labels = [slider.label or name.replace("_", " ") for name, slider in named.items()]
+    controls = "".join(
+        f'<label><span>{escape(label)}</span><input type="range" autocomplete="off" min="0" '
+        f'max="{len(slider.texts) - 1}" value="{slider.position}" '
+        f'aria-label="{escape(label)}" aria-valuetext="{escape(slider.texts[slider.position])}" '
+        f'data-texts="{escape(json.dumps(slider.texts))}" '
+        # On the input itself, or JupyterLab takes the arrow keys as its own shortcuts.
+        'data-lm-suppress-shortcuts="true">'
+        f"<span>{escape(slider.texts[slider.position])}</span></label>"
+        for label, slider in zip(labels, sliders, strict=True)
+    )
+    grid = list(itertools.product(*(slider.texts for slider in sliders)))
+    opening = tuple(slider.texts[slider.position] for slider in sliders)
+    positions = [", ".join(map("{}: {}".format, labels, texts)) for texts in grid]
+    frames = film(figures, [f"{alt} ({position})" for position in positions])
+    images = ""
+    for texts, position, frame in zip(grid, positions, frames, strict=True):
+        # An untrusted notebook would lose a bare `hidden`. The book's build reads `data-position`.
+        state = "data-opening" if texts == opening else 'hidden="hidden"'
+        images += frame.replace("<img ", f'<img {state} data-position="{escape(position)}" ')
+    # Fixed widths keep the track still under the reader's finger as the value changes.
+    label_width = max(map(len, labels))
+    value_width = max(len(text) for texts in grid for text in texts) + 1
+    return HTML(
+        f'{_STYLE}<div class="slb-explore mathjax_ignore" oninput="{escape(_SHOW_FRAME)}" '
+        f'style="--label: {label_width}ch; --value: {value_width}ch">'
+        f"{_HINT}{controls}{images}</div>"
+    )

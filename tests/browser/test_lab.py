@@ -61,7 +61,7 @@ def outputs_of_widgets():
         ask("It will", "rise", "fall", answer="fall")
         solution()
     shown = [call.args[0].data for call in display.call_args_list]
-    return [*shown, slider._repr_mimebundle_()["text/html"], explorable("em").data]
+    return [*shown, slider.data, explorable("em").data]
 
 
 @pytest.fixture(scope="module")

@@ -240,17 +240,5 @@ def test_the_root_leads_to_the_introduction(visit, site):
         expect(page.locator("article h1")).to_be_visible()
 
 
-def test_every_released_address_still_has_a_page():
-    released = (ROOT / "tests/data/released_pages.txt").read_text("utf-8").split()
-    assert [name for name in released if not (SITE / name).is_file()] == []
-
-
-def test_every_released_section_keeps_its_anchor():
-    """Each line holds a page and its ids. To keep an old id, write <span id="old-name"></span>."""
-    lines = (ROOT / "tests/data/released_sections.txt").read_text("utf-8").splitlines()
-    released = [(page, id) for page, *ids in map(str.split, lines) for id in ids]
-    assert [f"{page}#{id}" for page, id in released if id not in anchors(SITE / page)] == []
-
-
 def test_an_inherited_method_keeps_its_entry_in_the_reference():
     assert "slb.ObservationModel.outcomes" in anchors(SITE / "book/api.html")

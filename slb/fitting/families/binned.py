@@ -1,0 +1,74 @@
+"""Rewards of any shape, counted in a few quantile bins. The idea is the paper's appendix F."""
+
+import copy
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from slb._checks import FloatArray, IntArray
+from slb.fitting.families.categorical import Categorical
+from slb.model import ObservationModel
+from slb.model.coding import Coding, quantile_coding
+from slb.model.discrete import with_bins
+from slb.model.log import Log
+
+BINS = 4
+MAX_BINS = 12
+
+
+class Binned(Categorical):
+    """The `Categorical` family on bins. Means are reported in the rewards' own units."""
+
+    bin_means: FloatArray  # (S, I, V), once `given_states` has found them
+
+    def __init__(self, log: Log) -> None:
+        recorded = log.recorded()
+        arms, rewards = log.arms[recorded], log.rewards[recorded]
+        self.coding = _choose_bins(arms, rewards)
+        bins = self.coding.read(rewards)
+        bin_means = np.bincount(bins, rewards) / np.bincount(bins)
+        coded = log.replace(outcomes=self.outcomes(log.rewards))
+        super().__init__(coded, bin_means)
+        self.mean_bounds = float(rewards.min()), float(rewards.max())
+        self.reward_width = 4 * float(rewards.std())
+        ends = [f"{end:.6g}" for end in (rewards.min(), *self.coding.edges, rewards.max())]
+        self.detail_labels = [f" pays {ends[k]} to {ends[k + 1]}" for k in range(len(bin_means))]
+
+    def outcomes(self, rewards: FloatArray) -> IntArray:
+        return self.coding.read(rewards)
+
+    def given_states(self, log: Log, beliefs: FloatArray) -> Self:
+        """Find each bin's mean reward for each state and arm, and the variance that this adds."""
+        offsets = np.nan_to_num(log.rewards - self.values[log.outcomes])[:, None]
+        table = np.empty((beliefs.shape[1], *self.pooled.shape[1:]))
+        counts = self.statistics(table, log, beliefs, 1e-9)
+        sums = self.statistics(table, log, beliefs * offsets, 0)
+        squares = self.statistics(table, log, beliefs * offsets**2, 0) - sums**2 / counts
+        family = copy.copy(self)
+        family.bin_means = self.values + sums / counts
+        family.mean_variances = squares.sum(axis=2).clip(min=0) / counts.sum(axis=2) ** 2
+        return family
+
+    def law(self, table: FloatArray, arm_names: tuple[str, ...]) -> ObservationModel:
+        model = super().law(table, arm_names)
+        return with_bins(model, self.coding.edges, self.bin_means, self.mean_bounds)
+
+    def means_and_details(self, table: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return (table * self.bin_means).sum(axis=2), table
+
+
+def _choose_bins(arms: IntArray, rewards: FloatArray) -> Coding:
+    """Cut at the quartiles, and at the median of any arm that those would leave in a single bin."""
+    coding = quantile_coding(rewards, BINS)
+    for arm in (
+        pd.Series(arms).value_counts().index[: MAX_BINS - BINS]
+    ):  # the arms that are pulled most
+        own = rewards[arms == arm]
+        if np.bincount(coding.read(own)).max() > 0.9 * len(own):
+            edges = np.union1d(coding.edges, quantile_coding(own, 2).edges)
+            # Drop any edge that would leave a bin empty, as two between the same rewards would.
+            below = np.bincount(np.searchsorted(edges, rewards), minlength=len(edges))
+            edges = edges[below[: len(edges)] > 0]
+            coding = Coding(edges, np.arange(len(edges) + 1), None)
+    return coding

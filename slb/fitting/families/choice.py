@@ -1,0 +1,44 @@
+"""The families by name, and how ``family="auto"`` chooses one."""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from slb.fitting.families import Family
+from slb.fitting.families.binned import Binned
+from slb.fitting.families.categorical import Categorical, NearestValue
+from slb.fitting.families.gaussian import Gaussian
+from slb.model.log import Log
+
+FAMILIES: dict[str, Callable[[Log], Family]] = {
+    "categorical": Categorical.for_rewards,
+    "gaussian": Gaussian,
+    "binned": Binned,
+}
+FEW_VALUES = 5
+
+
+def make_family(name: str, log: Log) -> tuple[str, Family]:
+    """Return a family and its name. The model of ``"auto"`` can read any reward."""
+    if name in FAMILIES:
+        return name, FAMILIES[name](log)
+    if name != "auto":
+        raise ValueError(f"family must be one of {[*FAMILIES, 'auto']}, not {name!r}")
+    if pd.Series(log.rewards).nunique() <= FEW_VALUES:
+        return "categorical", NearestValue.for_rewards(log)
+    if _is_bell_shaped(log):
+        with contextlib.suppress(ValueError):  # an arm is constant, or has an outlier
+            return "gaussian", Gaussian(log)
+    return "binned", Binned(log)
+
+
+def _is_bell_shaped(log: Log) -> bool:
+    """Whether the Gaussian is plainly safe. It would add states to fit a skew or a tail."""
+    rewards = pd.Series(log.rewards).dropna()
+    by_arm = rewards.groupby(log.arms[rewards.index])
+    standardised = (rewards - by_arm.transform("mean")) / by_arm.transform("std")
+    has_common_value = rewards.value_counts().max() > max(0.05 * len(rewards), 2)
+    skew, kurtosis = np.mean(standardised**3), np.mean(standardised**4)
+    return bool(abs(skew) < 0.5 and kurtosis < 4 and not has_common_value)

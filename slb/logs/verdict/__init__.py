@@ -1,0 +1,1 @@
+"""Does anything switch? The test of order, and the models that rival a switching one."""

@@ -1,0 +1,1 @@
+"""Other papers' algorithms. `slb.policies` exports them."""
