@@ -10,7 +10,7 @@ from pathlib import Path
 import joblib
 
 import slb
-from benchmarks import choices, comparisons, fitting, gauntlet, inference, live, steps, waits
+from benchmarks import choices, comparisons, fitting, gauntlet, inference, live, logs, steps, waits
 
 USUAL = [
     steps.oracle,
@@ -24,6 +24,7 @@ USUAL = [
     fitting.whole_model,
     fitting.order,
     fitting.reports,
+    logs.reading,
     live.live,
     comparisons.figure,
     comparisons.cores,

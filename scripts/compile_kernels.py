@@ -43,11 +43,12 @@ def main() -> None:
             arms, rewards = np.arange(100) % 2, np.arange(100) // 50
             slb.evaluate({"it": policy}, arms, rewards, 0.5, sequences=sequences)
 
-    bells = slb.ContinuousModel([[norm(0), norm(3)], [norm(3), norm(0)]])
-    for law, family in [(bandit.observations, "categorical"), (bells, "gaussian")]:
+    bells = slb.ContinuousModel([[norm(0), norm(1)], [norm(1), norm(0)]])
+    for law in bandit.observations, bells:
         world = slb.SwitchingBandit(bandit.transitions, law)
         run = slb.simulate(world, policies.RoundRobin(), 500, seed=0)
-        print(slb.fit_model(run.arms, run.rewards, 2, family=family))
+        fit = slb.fit_model(run.arms, run.rewards, 2)
+        print(fit, fit.states())
         print(slb.estimate_transitions(law, run.arms, run.rewards).standard_errors)
     slb.smooth_beliefs(slb.SwitchingBandit(np.eye(2), bells), run.arms, run.rewards)
 

@@ -1,7 +1,7 @@
 """Switching latent bandits: models, estimators, policies and experiments.
 
-An integer arm is a position, counted from 0, and text is a name. The `rewards` of a log are reward
-values, never outcome indices.
+A log's arms are labels. Elsewhere an integer arm is a position, counted from 0, unless the model's
+arms are labelled with numbers. The `rewards` of a log are reward values, never outcome indices.
 """
 
 from slb import movielens, policies, theory

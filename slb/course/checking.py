@@ -13,6 +13,7 @@ from unittest import mock
 import numpy as np
 
 from slb import _checks, policies
+from slb._support.words import listed
 from slb.model import ObservationModel, RewardLaw, SwitchingBandit
 from slb.model.discrete import with_names_of
 from slb.model.instances import listener_bandit
@@ -64,8 +65,7 @@ def check_policy(
         policy = fresh_copy(policy)
     except TypeError as error:
         raise AssertionError(f"{error}.") from None
-    with warnings.catch_warnings(), _global_generators_kept():
-        warnings.simplefilter("ignore")  # such as that these runs are too short to learn from
+    with warnings.catch_warnings(action="ignore"):  # such as that these runs are too short
         bandit = bandit or _intended_bandit(policy)
         if bandit is None:
             _check_sizes(policy, horizon)
@@ -138,11 +138,7 @@ def _check_repeats(policy: AnyPolicy, bandit: SwitchingBandit, horizon: int) -> 
     changed = [
         key for key in after_two if not at_first.get(key) == after_one.get(key) == after_two[key]
     ]
-    for key in changed:
-        if after_two[key][0] == "generator":
-            raise AssertionError(f"{name} draws from {key}, which all runs share. {USE_RNG}")
-
-    used, neighbour = fresh_copy(policy), fresh_copy(policy)
+    used = fresh_copy(policy)
     if seeds & play(used, 1)[1]:
         raise AssertionError(
             f"{name} has a generator of its own that ignores rng, so every run gets the same "
@@ -160,19 +156,11 @@ def _check_repeats(policy: AnyPolicy, bandit: SwitchingBandit, horizon: int) -> 
             f"{name} pulled different arms in two runs with the same seed. It may use an unseeded "
             f"generator or the clock, or keep state across runs outside self. {USE_RNG}"
         )
-    together = (
-        _steps(fresh_copy(policy), bandit, horizon, 0),
-        _steps(neighbour, bandit, horizon, 1),
-    )
-    if (
-        first != again
-        or changed_in_place
-        or first != [arm for arm, _ in zip(*together, strict=True)]
-    ):
-        place = (
-            " and ".join(changed_in_place or changed) or "a class attribute or a global variable"
-        )
-        raise AssertionError(f"{name} keeps state across runs, in {place}. {USE_START}")
+    own = _steps(fresh_copy(policy), bandit, horizon, 0)
+    in_turn = zip(own, _steps(fresh_copy(policy), bandit, horizon, 1), strict=True)
+    if first != again or changed_in_place or first != [arm for arm, _ in in_turn]:
+        places = changed_in_place or changed or ["a class attribute or a global variable"]
+        raise AssertionError(f"{name} keeps state across runs, in {listed(places)}. {USE_START}")
 
     with contextlib.suppress(AssertionError):
         if list(_steps(used, bandit, horizon, 0)) == first:
@@ -226,8 +214,6 @@ def _shared(policy: AnyPolicy) -> dict[str, tuple[Any, bytes]]:
                 found[f"the class attribute {name}"] = value
 
     def size(value: Any) -> Any:
-        if isinstance(value, GENERATORS):
-            return "generator"
         return isinstance(value, np.ndarray | list) and len(_pickled(value))
 
     return {key: (size(value), _pickled(value)) for key, value in found.items()}
@@ -265,13 +251,3 @@ def _new_generators() -> Iterator[list[Any]]:
 
 def _global_states() -> dict[str, Any]:
     return {"np.random": np.random.get_state(), "Python's random": random.getstate()}  # noqa: NPY002
-
-
-@contextlib.contextmanager
-def _global_generators_kept() -> Iterator[None]:
-    numpy_state, python_state = _global_states().values()
-    try:
-        yield
-    finally:
-        np.random.set_state(numpy_state)  # noqa: NPY002
-        random.setstate(python_state)

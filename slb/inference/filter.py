@@ -90,7 +90,7 @@ def _forward(
 
 def filter_beliefs(
     bandit: SwitchingBandit,
-    arms: ArrayLike,
+    arms: ArrayLike | Log,
     rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
@@ -135,7 +135,7 @@ def filter_beliefs(
 
 def log_likelihood(
     bandit: SwitchingBandit,
-    arms: ArrayLike,
+    arms: ArrayLike | Log,
     rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,
@@ -179,7 +179,9 @@ def predicted_beliefs(
     return beliefs
 
 
-def log_and_likelihoods(bandit: SwitchingBandit, *log: ArrayLike | None) -> tuple[Log, Likelihoods]:
+def log_and_likelihoods(
+    bandit: SwitchingBandit, *log: ArrayLike | Log | None
+) -> tuple[Log, Likelihoods]:
     """Check a user's bandit and log: the arms, rewards, lengths and sequences."""
     _checks.instance("bandit", bandit, SwitchingBandit)
     steps = checked_steps(bandit.observations, *log)

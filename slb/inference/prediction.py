@@ -7,11 +7,12 @@ from slb import _checks
 from slb._checks import FloatArray
 from slb.inference.filter import filter_beliefs
 from slb.model import SwitchingBandit
+from slb.model.log import Log
 
 
 def predict_rewards(
     bandit: SwitchingBandit,
-    arms: ArrayLike,
+    arms: ArrayLike | Log,
     rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,

@@ -19,6 +19,7 @@ from slb._support.progress import spans
 from slb.inference import logarithms
 from slb.inference.filter import Filtered, forward, log_and_likelihoods, predict, refuse_impossible
 from slb.model import Likelihoods, SwitchingBandit
+from slb.model.log import Log
 
 
 class Smoothed(NamedTuple):
@@ -78,7 +79,7 @@ def _backward(
 
 def smooth_beliefs(
     bandit: SwitchingBandit,
-    arms: ArrayLike,
+    arms: ArrayLike | Log,
     rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,

@@ -9,11 +9,12 @@ from slb._support.compiled import kernel
 from slb._support.progress import spans
 from slb.inference.filter import log_and_likelihoods, refuse_impossible
 from slb.model import SwitchingBandit
+from slb.model.log import Log
 
 
 def decode_states(
     bandit: SwitchingBandit,
-    arms: ArrayLike,
+    arms: ArrayLike | Log,
     rewards: ArrayLike | None = None,
     *,
     lengths: ArrayLike | None = None,

@@ -13,6 +13,7 @@ from slb._support.progress import Progress, one_blas_thread
 from slb._support.tables import with_plain_labels
 from slb.experiments.comparison import MAX_TOTAL_STEPS
 from slb.experiments.replay import watch
+from slb.logs.reading.read import require_readable
 from slb.model import Arms, RewardLaw, require_law
 from slb.model.log import Log, checked_log
 from slb.model.table_arms import TableArms
@@ -74,7 +75,9 @@ def evaluate(
     """
     require_named_policies(policies)
     seed = _checks.whole_number("seed", seed, low=0)
-    log = checked_log(arms, rewards, None, sequences, propensities).with_rewards()
+    if propensities is None and isinstance(arms, pd.DataFrame):
+        propensities = arms.get("propensity")
+    log = checked_log(require_readable(arms), rewards, None, sequences, propensities).with_rewards()
     weights, total = _weights(log), len(log)
     _checks.whole_number("policies × steps", len(policies) * total, high=MAX_TOTAL_STEPS)
     actual = TableArms(log.rewards, log.arm_names)

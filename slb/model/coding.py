@@ -35,7 +35,7 @@ class Coding(NamedTuple):
                 raise ValueError(
                     f"{locate(step)} {rewards[step]:.12g}, but the model's rewards "
                     f"are {np.array2string(self.values, separator=', ', threshold=20)}. A model "
-                    'fitted with family="binned" takes any reward'
+                    "fitted with the default family takes any reward"
                 )
         outcomes = self.outcomes[intervals]
         outcomes[np.isnan(rewards)] = MISSING
@@ -65,7 +65,7 @@ def distinct_rewards(rewards: FloatArray) -> FloatArray:
     if len(values) > MAX_VALUES:
         raise ValueError(
             f"the table has {len(values):,} distinct rewards, above the limit of {MAX_VALUES:,}: "
-            'round them, or use fit_model(..., family="auto"), which takes any rewards'
+            "round them, or use fit_model with its default family, which takes any rewards"
         )
     return values
 

@@ -1,15 +1,15 @@
 """Turning a user's lists and Series into checked arrays, with one entry for each step."""
 
 import reprlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from slb._checks import MAX_STEPS, FloatArray, whole_number
 
 
-def column(name: str, values: ArrayLike | None, steps: int | None = None) -> np.ndarray:
+def column(name: str, values: Any, steps: int | None = None) -> np.ndarray:
     """Return a flat array, of so many `steps` if that is given. A missing entry is None or NaN."""
     array = np.asarray(values)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
@@ -26,7 +26,7 @@ def column(name: str, values: ArrayLike | None, steps: int | None = None) -> np.
     return array
 
 
-def number_column(name: str, values: ArrayLike | None, steps: int | None = None) -> FloatArray:
+def number_column(name: str, values: Any, steps: int | None = None) -> FloatArray:
     """Return finite floats, with NaN for those that are missing."""
     given = column(name, values, steps)
     numbers = np.array(pd.to_numeric(given, errors="coerce"), dtype=float)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from slb import _checks
 from slb._checks import FloatArray, IntArray
+from slb._support.compiled import kernel, unsigned
 from slb._support.documents import Document
 from slb._support.words import counted
 from slb.diagnosis import require_enough_outcomes
@@ -139,11 +140,7 @@ class ContinuousModel(RewardLaw):
     def likelihoods(self, arms: IntArray, outcomes: FloatArray) -> Likelihoods:
         _checks.require_memory(f"a log of {len(arms):,} steps", len(arms) * self.n_states)
         if self._deviations is not None:  # the formula is far quicker than a call to SciPy
-            deviations = self._deviations.T[arms]
-            logs = -(((outcomes[:, None] - self.means.T[arms]) / deviations) ** 2) / 2
-            logs -= np.log(deviations * np.sqrt(2 * np.pi))
-            logs[np.isnan(outcomes)] = 0
-            return from_logs(np.ascontiguousarray(logs))
+            return gaussian_likelihoods(np.dstack([self.means, self._deviations]), arms, outcomes)
         logs, recorded = np.zeros((len(arms), self.n_states)), np.flatnonzero(~np.isnan(outcomes))
         recorded = recorded[np.argsort(arms[recorded], kind="stable")]
         pulled, firsts = np.unique(arms[recorded], return_index=True)
@@ -171,6 +168,27 @@ class ContinuousModel(RewardLaw):
 
     def __repr__(self) -> str:
         return f"ContinuousModel({counted(self.n_states, 'state')}, {counted(self.n_arms, 'arm')})"
+
+
+def gaussian_likelihoods(
+    parameters: FloatArray, arms: IntArray, rewards: FloatArray
+) -> Likelihoods:
+    """Return the likelihoods under some means and standard deviations, of shape (S, I, 2)."""
+    log_constants = -np.log(parameters[..., 1] * np.sqrt(2 * np.pi))
+    return from_logs(_log_densities(parameters, log_constants, arms, rewards))
+
+
+@kernel
+def _log_densities(
+    parameters: FloatArray, log_constants: FloatArray, arms: IntArray, rewards: FloatArray
+) -> FloatArray:
+    logs, reciprocals = np.empty((len(arms), len(parameters))), 1 / parameters[:, :, 1]
+    for t in range(len(arms)):
+        arm, reward = unsigned(arms[t]), rewards[t]
+        for s in range(len(parameters)):
+            z = (reward - parameters[s, arm, 0]) * reciprocals[s, arm]
+            logs[t, s] = 0.0 if np.isnan(reward) else log_constants[s, arm] - z * z / 2
+    return logs
 
 
 def evaluate(model: ContinuousModel, method: str, points: FloatArray) -> FloatArray:
@@ -263,12 +281,9 @@ def _checked_splits(splits: ArrayLike) -> FloatArray:
     if np.shape(splits) == (0,):
         return np.empty(0)
     edges = _checks.finite_array("splits", splits, ["bins − 1"])
-    gaps = np.diff(edges)
-    if (repeats := abs(gaps) <= SAME_SPLIT * abs(edges[1:])).any():
-        raise ValueError(f"splits repeats {edges[repeats.argmax()]:g}")
-    if (gaps < 0).any():
-        k = (gaps < 0).argmax()
-        raise ValueError(f"splits must be sorted, but {edges[k]:g} comes before {edges[k + 1]:g}")
+    if (wrong := np.diff(edges) <= SAME_SPLIT * abs(edges[1:])).any():
+        first, second = edges[wrong.argmax() :][:2]
+        raise ValueError(f"splits must increase, but {first:g} comes before {second:g}")
     return edges
 
 

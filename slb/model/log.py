@@ -81,8 +81,6 @@ def checked_log(
         arms, rewards = table["arm"], table["reward"]
         if lengths is None and sequences is None:
             sequences = table.get("sequence")
-        if propensities is None:
-            propensities = table.get("propensity")
 
     rewards = number_column("rewards", rewards)
     steps = len(rewards)

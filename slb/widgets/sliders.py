@@ -97,8 +97,7 @@ def explore(draw: Callable[..., Figure], *, alt: str, **sliders: Slider | Iterab
     ...     figure, ax = plt.subplots()
     ...     ax.plot(stickiness ** np.arange(50))
     ...     return figure
-    >>> explore(draw, alt="The probability that a mood lasts", stickiness=[0.5, 0.9, 0.99])
-    <IPython.core.display.HTML object>
+    >>> shown = explore(draw, alt="How long a mood lasts", stickiness=[0.5, 0.9, 0.99])
     """
     if len(sliders) not in (1, 2):
         raise ValueError(f"explore takes one or two sliders, not {len(sliders)}")

@@ -90,10 +90,10 @@ def test_binders_steps_give_a_chapter_that_runs_and_a_book_that_builds(python, t
     cache = tmp_path / "kernels"
     binder = ["env", f"PATH={python.parent}:{os.environ['PATH']}", f"NUMBA_CACHE_DIR={cache}"]
     run(*binder, "bash", "postBuild", cwd=clone)
-    saved = set(cache.iterdir())
+    saved = set(cache.rglob("*.nbc"))
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     run(*binder, "bash", clone / "start", python, "-c", example[1], cwd=tmp_path)
-    assert len(saved) > 20 and set(cache.iterdir()) == saved
+    assert len(saved) > 20 and set(cache.rglob("*.nbc")) == saved
 
     run(python, "-m", "jupyterlab", "--version", cwd=clone)
     assert " passed" in run(python, "-m", "pytest", "book/intro.ipynb", cwd=clone)

@@ -124,6 +124,22 @@ def test_a_column_of_propensities_and_a_reward_that_the_training_part_lacks(tmp_
     assert gains["safe_gain"].max() > 0.05
 
 
+@pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], ["folk", "piano", "dance"]])
+def test_it_reaches_a_recommendation_whatever_the_arms_labels(tmp_path, labels, capsys):
+    three = slb.ObservationModel(LISTENER.observations.probabilities[:, :3], [0, 0.5, 1])
+    log = log_of(slb.SwitchingBandit(LISTENER.transitions, three), 1, 6_000, 0)
+    log.assign(arms=np.take(labels, log["arms"])).to_csv(tmp_path / "log.csv", index=False)
+    run_all(tmp_path / "log.csv", PROPENSITY=1 / 3, STATES=3)
+    assert "in a live trial" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="the data are not on this machine")
+def test_it_runs_to_its_end_on_a_real_study(tmp_path, capsys):
+    path = Path(shutil.copy(SHARED / "reversal/logs.csv", tmp_path))
+    fit, _ = run_all(path, ARM="choice", REWARD="outcome", SEQUENCE="subject", STATES=2)
+    assert fit.switching and "cannot be known" in capsys.readouterr().out
+
+
 def test_the_safe_gain_allows_for_a_trap(tmp_path):
     chances = LISTENER.observations.probabilities.copy()
     chances[:, 3] = [0.2, 0.4, 0.4]

@@ -114,8 +114,8 @@ def test_the_extreme_uniform_numbers_give_possible_rewards():
     ("splits", "message"),
     [
         ([2, 1], "sorted, but 2 comes before 1"),
-        ([0, 1, 1], "repeats 1"),
-        ([0.3, 0.1 + 0.2], "repeats 0.3"),
+        ([0, 1, 1], "1 comes before 1"),
+        ([0.3, 0.1 + 0.2], "0.3 comes before 0.3"),
         ([0, np.nan], r"splits\[1\] is nan"),
         ([0, np.inf], r"splits\[1\] is inf"),
         ([[0, 1]], "shape"),

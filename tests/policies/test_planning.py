@@ -160,15 +160,15 @@ def test_a_grid_too_large_is_refused_with_one_that_fits(monkeypatch):
     bandit = slb.random_bandit(5, 18, 10, seed=0)
     with pytest.raises(ValueError, match=r"the finest that fits is 37"):
         Planner(bandit, resolution=1_000)
-    with pytest.raises(ValueError, match="would fit"):
+    with pytest.raises(ValueError, match="the finest that fits"):
         Planner(bandit, resolution=10**100)
 
     monkeypatch.setattr(planning, "MAX_MOVES", 10**5)
-    with pytest.raises(ValueError, match="would fit") as refusal:
+    with pytest.raises(ValueError, match="the finest that fits") as refusal:
         Planner(bandit, resolution=50)
     fits = int(re.search(r"resolution=(\d+)", str(refusal.value))[1])
     assert Planner(bandit, resolution=fits).resolution == fits
-    with pytest.raises(ValueError, match="would fit"):
+    with pytest.raises(ValueError, match="the finest that fits"):
         Planner(bandit, resolution=fits + 1)
 
 

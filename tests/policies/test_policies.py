@@ -359,7 +359,7 @@ def test_a_live_policy_names_misuse_and_loses_nothing():
         policy.update(arm, reward)
     for arm, reward, message in [
         (9, 1, "there is no arm 9"),
-        (0, 7, "step 3 is 7"),
+        (0, 7, "the reward is 7"),
         (0, None, "None"),
     ]:
         with pytest.raises(ValueError, match=message):

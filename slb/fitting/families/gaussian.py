@@ -10,7 +10,7 @@ from slb._checks import FloatArray, IntArray
 from slb._support.compiled import kernel, unsigned
 from slb.fitting.families import PSEUDO_COUNT
 from slb.model import ContinuousModel, Likelihoods
-from slb.model.law import from_logs
+from slb.model.continuous import gaussian_likelihoods
 from slb.model.log import Log
 
 MIN_PULLS = 10  # an arm with fewer takes its scale from the whole log
@@ -52,8 +52,7 @@ class Gaussian:
         return np.stack([means, self.overall_deviation * rng.uniform(0.5, 1.2, shape)], axis=2)
 
     def likelihoods(self, parameters: FloatArray, steps: Log) -> Likelihoods:
-        log_constants = -np.log(parameters[..., 1] * np.sqrt(2 * np.pi))
-        return from_logs(_log_densities(parameters, log_constants, steps.arms, steps.outcomes))
+        return gaussian_likelihoods(parameters, steps.arms, steps.outcomes)
 
     def statistics(
         self, parameters: FloatArray, steps: Log, beliefs: FloatArray, pseudo_counts: Any
@@ -148,19 +147,6 @@ def _refuse_constants_and_outliers(name: str, steps: Log, pulls: IntArray) -> No
             f"pays {low:.3g} to {high:.3g}. Give it as NaN, or use "
             'family="binned"'
         )
-
-
-@kernel
-def _log_densities(
-    parameters: FloatArray, log_constants: FloatArray, arms: IntArray, rewards: FloatArray
-) -> FloatArray:
-    logs, reciprocals = np.empty((len(arms), len(parameters))), 1 / parameters[:, :, 1]
-    for t in range(len(arms)):
-        arm, reward = unsigned(arms[t]), rewards[t]
-        for s in range(len(parameters)):
-            z = (reward - parameters[s, arm, 0]) * reciprocals[s, arm]
-            logs[t, s] = 0.0 if np.isnan(reward) else log_constants[s, arm] - z * z / 2
-    return logs
 
 
 @kernel

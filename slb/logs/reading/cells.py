@@ -37,12 +37,13 @@ def trimmed(column: pd.Series) -> pd.Series:
     except TypeError:  # a DataFrame's cells may be lists
         codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
     texts = [unicodedata.normalize("NFC", str(cell)).strip() or None for cell in distinct.tolist()]
-    return pd.Series(np.array([*texts, None])[codes], column.index, object, column.name)
+    cells = pd.Categorical(texts).take(codes, allow_fill=True)  # quick to compare and to count
+    return pd.Series(cells, column.index, name=column.name)
 
 
 def distinct_texts(column: pd.Series) -> pd.Series:
     """Return the first cell with each text, but for blanks, NA and the like."""
-    texts = column.dropna().drop_duplicates().astype(str)
+    texts = column.drop_duplicates().dropna().astype(str)
     return texts[~texts.str.fullmatch(MISSING)]
 
 
@@ -91,21 +92,22 @@ def typed(column: pd.Series, *, fractions: bool = False) -> pd.Series:
 
     Without `fractions`, the numbers must be whole.
     """
-    values = column.infer_objects()
-    if is_text(column) and parsed(column.dropna().head(10)).notna().all():
-        texts = column.dropna().drop_duplicates()
+    values = column
+    if is_text(column) and parsed(column.head(10).dropna().astype(str)).notna().all():
+        texts = column.drop_duplicates().dropna().astype(str)
         found, spellings = parsed(texts), texts.str.replace(DECORATION, "", regex=True)
         if (found.abs() < 2**53).all() and found.nunique() >= spellings.nunique():
             values = column.map(found.set_axis(texts)).astype(float)
     if values.dtype.kind == "f" and (values.fillna(0) % 1 == 0).all():
         return values.astype("Int64" if values.hasnans else int)
-    return values if fractions else column.infer_objects()
+    kept = values if fractions else column
+    return kept.astype(kept.cat.categories.dtype) if kept.dtype == "category" else kept
 
 
 def warn_of_lookalikes(column: pd.Series) -> None:
     """Warn of two labels that differ only in letter case or width, leading zeros or a last dot."""
     first: dict[str, str] = {}
-    for text in map(str, column.dropna().unique()):
+    for text in distinct_texts(column):
         plain = unicodedata.normalize("NFKC", text).casefold().lstrip("0").rstrip(".")
         other = first.setdefault(plain, text)
         if other != text:

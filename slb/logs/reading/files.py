@@ -61,25 +61,24 @@ def read_text(file: TextIO, wanted: list[str], labels: Collection[Any] = ()) -> 
     if _has_row_names(rows, len(names)):
         names.insert(0, "")
     file.seek(0)
-    spaces = " \t\n".replace(separator, "") if len(names) > 1 else ""  # what pandas will skip
-    lines = np.flatnonzero([line.strip(spaces) != "" for line in file]) + 1
+    is_blank = np.fromiter(map(str.isspace, file), bool)[above:]
     file.seek(0)
     for _ in range(above):
         file.readline()
+    as_text = [*labels, *wanted] if separator == ";" else labels  # where 1.000 may be a thousand
     table = pd.read_csv(
         file,
         sep=separator,
         names=range(max(map(len, [names, *rows])) + SPARE_COLUMNS),
-        # With semicolons, 1.000 may be a thousand.
-        dtype={k: object for k, name in enumerate(names) if name in labels or separator == ";"},
+        dtype={k: object for k, name in enumerate(names) if name in as_text},
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,
         skip_blank_lines=len(names) > 1,
     )
     try:
-        table.index = pd.Index(lines[lines > above], name="line")
-    except ValueError:  # there are fewer rows than lines
+        table.index = pd.Index(above + 1 + np.flatnonzero(~is_blank), name="line")
+    except ValueError:  # rows are not lines, as when a cell spans several
         table.index = pd.RangeIndex(1, len(table) + 1, name="data row")
         _refuse_swallowed_rows(table, separator, len(names))
 

@@ -26,11 +26,13 @@ def refuse_footer(table: pd.DataFrame, labels: list[str]) -> None:
     """Refuse last rows that are headed by a word that no step has, such as "Total"."""
     last_rows = table.tail(FOOTER_ROWS)
     for name in [*labels, table.columns[0]]:
-        texts = distinct_texts(last_rows[name])
-        counts = table[name][table[name].isin(texts)].value_counts()
-        words = texts[(texts.map(counts) == 1) & texts.str.contains(r"^[^\W\d]| [^\W\d]")]
+        words = distinct_texts(last_rows[name])
+        words = words[words.str.contains(r"^[^\W\d]| [^\W\d]")]
+        if words.empty:
+            continue
+        words = words[words.map(table[name].value_counts()) == 1]
         is_note = words.str.contains(" ") & (last_rows.count(axis=1)[words.index] == 1)
-        steps = distinct_texts(table[name].drop(words.index).head(1_000))
+        steps = distinct_texts(table[name].head(1_000).drop(words.index, errors="ignore"))
         below_numbers = len(table) >= 2 * len(words) and len(steps) and parsed(steps).notna().all()
         refuse(
             words.str.fullmatch(SUMMARY) | is_note | bool(below_numbers),
@@ -42,13 +44,13 @@ def refuse_footer(table: pd.DataFrame, labels: list[str]) -> None:
 def refuse_total(table: pd.DataFrame, rewards: pd.Series) -> None:
     """Refuse a last row with no heading, whose reward is the sum or the mean of those above."""
     above, last = rewards.iloc[:-1], rewards.iloc[-1]
-    has_new_blank = (table.iloc[-1].isna() & table.iloc[:-1].notna().all()).any()
-    is_total = np.isclose(last, [above.sum(), above.mean()], rtol=5e-3).any()
-    refuse(
-        is_total and above.nunique() > 1 and (has_new_blank or last > 5 * above.abs().max()),
-        rewards.tail(1),
-        ", which is the sum or the mean of the rewards above, and not a step; delete that row",
-    )
+    if np.isclose(last, [above.sum(), above.mean()], rtol=5e-3).any() and above.nunique() > 1:
+        has_new_blank = (table.iloc[-1].isna() & table.iloc[:-1].notna().all()).any()
+        refuse(
+            has_new_blank or last > 5 * above.abs().max(),
+            rewards.tail(1),
+            ", which is the sum or the mean of the rewards above, and not a step; delete that row",
+        )
 
 
 def refuse_codes(rewards: pd.Series) -> None:
@@ -72,7 +74,7 @@ def refuse_blanks(cells: pd.Series, rewards: pd.Series, arms: pd.Series, keep: b
     if len(gaps) >= 10 and gaps.median() > 1 and (gaps == gaps.median()).mean() > 0.8:
         reason = f". Only one row in {gaps.median():.0f} has an arm, so the others are not steps"
         refuse(is_blank, cells, f"{reason}; {ONLY_TRIALS}")
-    if rewards.nunique() == 1 and rewards.max() != 0 and (is_blank & arms.notna()).sum() >= 10:
+    if rewards.min() == rewards.max() != 0 and (is_blank & arms.notna()).sum() >= 10:
         refuse(is_blank, cells, f". Every reward is {rewards.max():g} or blank. {zero}")
     if not keep:
         refuse(
@@ -85,7 +87,7 @@ def refuse_blanks(cells: pd.Series, rewards: pd.Series, arms: pd.Series, keep: b
 
 def refuse_unnamed_people(others: pd.DataFrame) -> None:
     """Refuse to run several people together, whose differences would look like switches."""
-    for name in filter(PERSON_NAME.fullmatch, others):
+    for name in filter(PERSON_NAME.fullmatch, others.columns):
         if 1 < others[name].nunique() <= len(others) / 2:
             raise ValueError(
                 f"the column {name!r} seems to tell people or sessions apart. Does each have steps "

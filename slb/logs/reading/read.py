@@ -5,7 +5,7 @@ import os
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ from slb.logs.reading.cells import (
 from slb.logs.reading.files import plain_name, read_file
 from slb.logs.reading.ordering import TIME_NAME, refuse_unnamed_time, time_order
 
-COLUMNS = ("arm", "reward", "sequence", "propensity")
+COLUMNS = ("arm", "reward", "sequence")
 
 
 def read_log(
@@ -73,8 +73,8 @@ def read_log(
         Rewards that stand for "not recorded", such as ``[-99]``. They become NaN. By default you
         are asked about a usual code that is far from the other rewards.
     propensity : str, optional
-        The column with the probability of the logged arm, for `evaluate`. By default the column
-        ``propensity``, if there is one.
+        The column with the probability of the logged arm, for `evaluate`. It is returned as
+        ``propensity``.
 
     Returns
     -------
@@ -108,8 +108,8 @@ def read_log(
     """
     if missing not in ("error", "keep", "zero"):
         raise ValueError(f'missing must be "error", "keep" or "zero", not {missing!r}')
-    arm, time, propensity = (name and plain_name(name) for name in (arm, time, propensity))
-    reward = plain_name(reward)
+    arm, propensity = (name and plain_name(name) for name in (arm, propensity))
+    reward, time = plain_name(reward), time and plain_name(time)
     parts = [plain_name(part) for part in np.ravel(sequence or [])]
     with _errors_named(path):
         if isinstance(path, pd.DataFrame):
@@ -118,16 +118,16 @@ def read_log(
         else:
             wanted = [arm, reward] if arm else [reward]
             table = read_file(Path(path).expanduser(), wanted, {arm, "sequence", *parts})
-        separator, unused = table.attrs.get("separator"), set(table) - {arm, reward, time}
-        if sequence is None and "sequence" in unused:
+        separator = table.attrs.get("separator")
+        if sequence is None and "sequence" in set(table) - {arm, reward, time}:
             parts = ["sequence"]
-        if propensity is None and "propensity" in unused:
-            propensity = "propensity"
-        table = _named_columns(table, filter(None, [arm, reward, *parts, time, propensity]))
+        table = _named_columns(table, [arm, reward, *parts, propensity], time)
 
         # A missed trial would show its sequence or its time, if the file had a column for either.
         is_step = table.notna().any(axis=1)
-        if missing != "error" and not (parts or time or any(map(TIME_NAME.fullmatch, table))):
+        if missing != "error" and not (
+            parts or time or any(map(TIME_NAME.fullmatch, table.columns))
+        ):
             is_step = is_step[::-1].cummax()[::-1]
         table = table[is_step]
         if table.empty:
@@ -145,7 +145,7 @@ def read_log(
             refuse((values <= 0) | (values > 1), values, "; it must be above 0 and at most 1")
         moved = [arm, reward, propensity, parts[0] if len(parts) == 1 else None]
         others = pd.DataFrame({n: typed(table[n], fractions=True) for n in table if n not in moved})
-        for name in others:
+        for name in others.columns:
             log[_free_name(name, [*COLUMNS, *log, *others.columns.drop(name)])] = others[name]
 
         if sequence is None and not parts:
@@ -185,14 +185,16 @@ def require_readable(log: Any) -> Any:
     return log
 
 
-def _named_columns(table: pd.DataFrame, used: Iterable[Any]) -> pd.DataFrame:
+def _named_columns(table: pd.DataFrame, used: list[Any], time: Any) -> pd.DataFrame:
     """Trim each column, and give it a name of its own. One with no name and no text is dropped."""
-    for name in used:
+    for name in filter(None, [*used, time]):
         if (count := list(table).count(name)) != 1:
             raise ValueError(f"{count or 'no'} columns are named {name!r}, among {list(table)}")
     columns: dict[str, pd.Series] = {}
     for position, (name, column) in enumerate(table.items()):
-        column = trimmed(column)
+        # Cells that all differ, as times do, are no labels, and would be slow to trim.
+        if name in used or not column.head(1_000).astype(str).is_unique:
+            column = trimmed(column)
         if name or column.notna().any():
             columns[_free_name(str(name) or f"column {position + 1}", columns)] = column
     return pd.DataFrame(columns, copy=False)
@@ -232,17 +234,17 @@ def _arms(column: pd.Series, is_rewarded: pd.Series) -> pd.Series:
         column = column.where(column.isin(arms))
     advice = "; a reward needs its arm. If the response was the space bar, write a word for it"
     refuse(column.isna() & is_rewarded, column, advice)
-    warn_of_lookalikes(column := typed(column))
-    return column
+    warn_of_lookalikes(column)
+    return typed(column)
 
 
 def _sequences(parts: pd.DataFrame) -> tuple[np.ndarray, pd.Categorical]:
     """Number the sequences in order of first appearance, and return their labels too."""
-    codes = parts.groupby(list(parts), sort=False).ngroup()
+    codes = parts.groupby(list(parts), sort=False, observed=True).ngroup()
     names = parts[~codes.duplicated()].apply(typed)
     labels = names.iloc[:, 0]
     if parts.shape[1] > 1:
         quoted = names.map(lambda name: repr(name) if "," in str(name) else str(name))
         labels = pd.Series(map(", ".join, quoted.to_numpy()), name="sequence")
     warn_of_lookalikes(labels)
-    return codes.to_numpy(), pd.Categorical.from_codes(codes, labels.tolist(), ordered=True)
+    return codes.to_numpy(), pd.Categorical.from_codes(codes, pd.Index(labels.tolist()), True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import string
 import warnings
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from slb.logs.reading.cells import is_text, refuse
 
 CLOCK = r"(?i)\d\d?(?::|\s*[ap]\.?m)"  # at the start of a cell, which then has no date
 OFFSET = r"(?i):\d\d.*(?:[-+]\d|z|gmt|utc)"
-NUMERIC_DATE = r"^\D*(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d+)"
+NUMERIC_DATE = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d+)"
 SPELLINGS = {
     r"(?:GMT|UTC) ?(?=[-+])|\(.*\)": "",  # pandas would take GMT+2 to be two hours behind
     r"(?<=\d{4}-\d\d-\d\d)[ _](\d\d)-(\d\d)-(\d\d)": r" \1:\2:\3",  # as in a file's name
@@ -33,7 +34,9 @@ def readings(column: pd.Series) -> list[Reading]:
     if not is_text(column):
         return [Reading(column.to_numpy(), "number")]
 
-    forms = column[~column.map(len).duplicated()]  # a cell of each length
+    column = column.astype(str)
+    lengths = np.fromiter(map(len, column.to_numpy()), int)
+    forms = column[~pd.Index(lengths).duplicated()]  # a cell of each length
     kinds = np.select(
         [forms.str.match(CLOCK), forms.str.contains(OFFSET)], ["clock", "utc"], "local"
     )
@@ -56,7 +59,8 @@ def readings(column: pd.Series) -> list[Reading]:
 
 def _field_orders(cells: pd.Series) -> list[str]:
     """Return the orders of day, month and year that all these dates could be in."""
-    fields = cells.str.extract(NUMERIC_DATE).astype(float)
+    dates = cells.str.lstrip(string.ascii_letters + ", ").str[:12].drop_duplicates()
+    fields = dates.str.extract(NUMERIC_DATE).astype(float)
     if fields[0].isna().all():
         return ["monthfirst"]
     first, second, third = fields.max()
