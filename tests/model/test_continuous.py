@@ -113,7 +113,7 @@ def test_the_extreme_uniform_numbers_give_possible_rewards():
 @pytest.mark.parametrize(
     ("splits", "message"),
     [
-        ([2, 1], "sorted, but 2 comes before 1"),
+        ([2, 1], "must increase, but 2 comes before 1"),
         ([0, 1, 1], "1 comes before 1"),
         ([0.3, 0.1 + 0.2], "0.3 comes before 0.3"),
         ([0, np.nan], r"splits\[1\] is nan"),

@@ -166,7 +166,7 @@ def test_a_grid_too_large_is_refused_with_one_that_fits(monkeypatch):
     monkeypatch.setattr(planning, "MAX_MOVES", 10**5)
     with pytest.raises(ValueError, match="the finest that fits") as refusal:
         Planner(bandit, resolution=50)
-    fits = int(re.search(r"resolution=(\d+)", str(refusal.value))[1])
+    fits = int(re.search(r"the finest that fits is (\d+)", str(refusal.value))[1])
     assert Planner(bandit, resolution=fits).resolution == fits
     with pytest.raises(ValueError, match="the finest that fits"):
         Planner(bandit, resolution=fits + 1)
