@@ -28,16 +28,16 @@ TINY = 1e-14  # what is left of a probability or an eigenvalue that noise has ma
 class Moments(NamedTuple):
     """The law of three consecutive symbols, as a list, so that no (I·V)³ array is formed."""
 
-    triples: IntArray  # (3, n), distinct
+    triples: IntArray  # (3, n)
     shares: FloatArray  # (n,), summing to 1
     n_arms: int
     n_outcomes: int
 
-    def pairs(self, first: int, second: int) -> FloatArray:
-        """Return K, the joint law of two of the views."""
+    def pairs(self, first: int, second: int, factors: FloatArray | float = 1.0) -> FloatArray:
+        """Return K, the joint law of two of the views, with each triple's share times a factor."""
         size = self.n_arms * self.n_outcomes
         pair = self.triples[first - 1] * size + self.triples[second - 1]
-        return np.bincount(pair, self.shares, size**2).reshape(size, size).astype(float)
+        return np.bincount(pair, self.shares * factors, size**2).reshape(size, size).astype(float)
 
 
 def estimate_model(
@@ -103,9 +103,9 @@ def estimate_model(
     if not whole.any():
         raise ValueError("the spectral method needs a sequence of at least 3 steps")
 
-    moments = count_triples(steps.arms, steps.outcomes, whole, *sizes)
-    _require_random_pulls(moments, int(whole.sum()))
-    transitions, probabilities = decompose(moments, n_states, rng, samples=int(whole.sum()))
+    moments, samples = count_triples(steps.arms, steps.outcomes, whole, *sizes), whole.sum()
+    _require_random_pulls(moments, samples)
+    transitions, probabilities = decompose(moments, n_states, rng, samples)
     observations = ObservationModel(probabilities, values, arm_names=log.arm_names)
     return SwitchingBandit(transitions, observations)
 
@@ -136,12 +136,9 @@ def count_triples(
     n_outcomes: int,
 ) -> Moments:
     """Return the moments of a log, in which steps t to t + 2 count with ``weights[t]``."""
-    symbols, shape = arms * n_outcomes + outcomes, (n_arms * n_outcomes,) * 3
-    counted = np.flatnonzero(weights)
-    codes = np.ravel_multi_index([symbols[counted + lag] for lag in range(3)], shape)
-    distinct, which = np.unique(codes, return_inverse=True)
-    shares = np.bincount(which, weights[counted]) / weights.sum()
-    return Moments(np.array(np.unravel_index(distinct, shape)), shares, n_arms, n_outcomes)
+    symbols, counted = arms * n_outcomes + outcomes, np.flatnonzero(weights)
+    triples = np.array([symbols[counted + lag] for lag in range(3)])
+    return Moments(triples, weights[counted] / weights.sum(), n_arms, n_outcomes)
 
 
 def decompose(
@@ -149,7 +146,8 @@ def decompose(
 ) -> tuple[FloatArray, FloatArray]:
     """Return P and E. Moments are taken as exact unless the number of `samples` is given."""
     k12, k13, k23 = moments.pairs(1, 2), moments.pairs(1, 3), moments.pairs(2, 3)
-    _require_rank(k12, moments.n_arms, n_states, samples)
+    if n_states > 1:
+        _require_rank(k12, moments.n_arms, n_states, samples)
 
     # Map views 1 and 3 so that, like view 2, they have mean B[:, s] in state s. B is O / I.
     inverse = _truncated_inverse(k13, n_states)
@@ -178,16 +176,16 @@ def _truncated_inverse(matrix: FloatArray, rank: int) -> FloatArray:
     return (right[:rank].T / np.maximum(values[:rank], TINY)) @ left[:, :rank].T
 
 
-def _third_moment(moments: Moments, *coordinates: FloatArray) -> FloatArray:
-    """Return the mean outer product of the three views' coordinates, made symmetric."""
-    tensor = np.zeros((coordinates[0].shape[1],) * 3)
-    for start in range(0, len(moments.shares), 2**16):  # in blocks, to bound the memory
-        block = slice(start, start + 2**16)
-        first, second, third = (
-            coordinates[view][moments.triples[view, block]] for view in range(3)
-        )
-        for i, weights in enumerate(first.T * moments.shares[block]):
-            tensor[i] += (second.T * weights) @ third
+def _third_moment(
+    moments: Moments, first: FloatArray, second: FloatArray, third: FloatArray
+) -> FloatArray:
+    """Return the mean outer product of the three views' coordinates, made symmetric.
+
+    Each view has a row of S coordinates for each symbol.
+    """
+    # Slice i is the mean outer product of views 2 and 3, weighted by coordinate i of view 1.
+    weighted_pairs = (moments.pairs(2, 3, column[moments.triples[0]]) for column in first.T)
+    tensor = np.array([second.T @ pairs @ third for pairs in weighted_pairs])
     return np.mean([tensor.transpose(axes) for axes in itertools.permutations(range(3))], axis=0)
 
 
@@ -233,18 +231,19 @@ def _require_rank(pairs: FloatArray, n_arms: int, n_states: int, samples: float)
     """Refuse pair moments, B diag(π) P Bᵀ, that do not show rank S."""
     # Each entry has noise 1 / √n. If the rank is too low, singular value S is the
     # norm of an m × m block of such noise, which is close to 2√(m / n).
-    values = [1, *np.linalg.svd(_scaled_excess(pairs, n_arms), compute_uv=False)]
+    # The excess lacks the first singular value, which belongs to independence.
+    value = np.linalg.svdvals(_scaled_excess(pairs, n_arms))[n_states - 2]
     noise = max((2 * np.sqrt(len(pairs) - n_arms - n_states + 2) + 0.5) / np.sqrt(samples), 1e-10)
     # That fails if some pairs are so rare that one coincidence stands out. So draw such noise.
     independent = np.outer(pairs.sum(axis=1), pairs.sum(axis=0))
-    if n_states > 1 and samples * independent[independent > 0].min() < 1:
+    if samples * independent[independent > 0].min() < 1:
         rng = _checks.generator(0)
         draws = (rng.poisson(samples * independent) for _ in range(NOISE_DRAWS))
         noise = max(noise, *(_norm(_scaled_excess(draw / samples, n_arms)) for draw in draws))
-    if n_states > 1 and values[n_states - 1] <= noise:
+    if value <= noise:
         raise ValueError(
             f"the pair moments do not show rank {n_states}: singular value {n_states} is "
-            f"{values[n_states - 1]:.2g}, and noise alone can reach {noise:.2g}. The spectral "
+            f"{value:.2g}, and noise alone can reach {noise:.2g}. The spectral "
             "method needs an invertible P. Either P is singular, or two states pay alike, or "
             "the log is too short. There is no evidence of so many states: try fewer, or more steps"
         )

@@ -96,8 +96,9 @@ def test_no_triple_spans_two_sequences():
 def test_triples_are_counted_with_their_weights():
     outcomes = np.array([0, 1, 0, 1, 0, 0])
     moments = count_triples(np.zeros(6, int), outcomes, np.array([1.0, 4, 3, 0]), 1, 2)
-    assert moments.triples.T.tolist() == [[0, 1, 0], [1, 0, 1]]
-    assert moments.shares.tolist() == [0.5, 0.5]
+    assert moments.triples.T.tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    assert moments.shares.tolist() == [1 / 8, 4 / 8, 3 / 8]
+    assert moments.pairs(1, 2).tolist() == [[0, 0.5], [0.5, 0]]
 
 
 def test_names_and_rounding_change_nothing():
