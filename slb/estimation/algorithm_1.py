@@ -51,12 +51,22 @@ def estimate_pair_law(
 
     # 3. D[(a, v), (a', v')] is the share of the pulls of (a, a') that gave (v, v').
     symbol = position * observations.n_outcomes + steps.outcomes
-    matrix, weights = matrix_of(observations, arms), (1 / pulls)[pair]
-    cells = symbol[first], symbol[second]
-    frequencies = scipy.sparse.coo_array((weights, cells), shape=(len(matrix), len(matrix)))
+    cells, weights = (symbol[first], symbol[second]), (1 / pulls)[pair]
 
     # 4. Solve D = O W Oᵀ. Since (O ⊗ O)⁺ = O⁺ ⊗ O⁺, the Kronecker product is never formed.
-    inverse = np.linalg.pinv(matrix)
+    return unmix_pairs(np.linalg.pinv(matrix_of(observations, arms)), cells, weights)
+
+
+def unmix_pairs(
+    inverse: np.ndarray, cells: tuple[IntArray, IntArray], weights: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return W = O⁺ D O⁺ᵀ, given the `inverse` O⁺, and the standard error of each row's sum.
+
+    Each pair of steps adds its weight to one of the `cells` of D: the row of its first symbol, and
+    the column of its second.
+    """
+    n_symbols = inverse.shape[1]
+    frequencies = scipy.sparse.coo_array((weights, cells), shape=(n_symbols, n_symbols))
     pair_law = inverse @ (frequencies @ inverse.T)
 
     # A row's sum has one term for each pair of steps, and its variance is about their squares'.

@@ -1,9 +1,9 @@
 """Unmixing each step: an estimate of P that needs no search, and no schedule of pulls."""
 
 import numpy as np
-import scipy
 
 from slb._checks import FloatArray, IntArray
+from slb.estimation.algorithm_1 import unmix_pairs
 from slb.model import ObservationModel
 from slb.model.log import Log
 
@@ -26,17 +26,11 @@ def unmix_steps(model: ObservationModel, steps: Log) -> tuple[FloatArray, FloatA
             f'{model.arm_names[unusable[0]]!r} does not; method="likelihood" works on any log'
         )
     blocks = model.probabilities.transpose(1, 2, 0)  # Oₐ, of shape (V, S), for each arm
-    indicators = np.linalg.pinv(blocks).mT.reshape(
-        -1, model.n_states
-    )  # u, for each arm and outcome
+    indicators = np.hstack(list(np.linalg.pinv(blocks)))  # a column u for each arm and outcome
 
     first = np.flatnonzero(recorded[:-1] & recorded[1:] & ~steps.starts[1:])
     if len(first) == 0:
         raise ValueError("no two steps in a row have rewards")
     symbols = steps.arms * model.n_outcomes + steps.outcomes
-    weights, cells = np.ones(len(first)) / len(first), (symbols[first], symbols[first + 1])
-    frequencies = scipy.sparse.coo_array((weights, cells), shape=(len(indicators), len(indicators)))
-    squares = (
-        np.bincount(cells[0], weights**2, len(indicators)) @ indicators**2
-    )  # each u sums to about 1
-    return indicators.T @ (frequencies @ indicators), np.sqrt(squares)
+    cells, weights = (symbols[first], symbols[first + 1]), np.ones(len(first)) / len(first)
+    return unmix_pairs(indicators, cells, weights)
