@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from slb._checks import FloatArray
 from slb._support.progress import Progress
@@ -111,19 +112,20 @@ def _delta_method(
     """Return a function of the parameters at the mode, and the standard error of each entry."""
     coordinates = ModelCoordinates(baum_welch.family, mode)
     origin = coordinates.origin
-    centre = function(coordinates.parameters(origin))
-    gradient = coordinates.gradient(origin, mode.statistics)
-    information, jacobian = [], []
-    with Progress(len(origin), "parameters") as report:
-        for point in origin + DIFFERENCE * np.eye(len(origin)):
-            nearby = baum_welch.e_step(coordinates.parameters(point))
-            information.append(
-                (gradient - coordinates.gradient(point, nearby.statistics)) / DIFFERENCE
-            )
-            jacobian.append((function(nearby.parameters) - centre) / DIFFERENCE)
-            report(1)
-    eigenvalues, axes = np.linalg.eigh((np.array(information) + np.transpose(information)) / 2)
-    return centre, np.sqrt((np.transpose(jacobian) @ axes) ** 2 @ (1 / eigenvalues.clip(min=1e-5)))
+
+    def value(point: FloatArray) -> FloatArray:
+        return function(coordinates.parameters(point))
+
+    def gradient(point: FloatArray) -> FloatArray:
+        report(1)
+        statistics = baum_welch.e_step(coordinates.parameters(point)).statistics
+        return coordinates.gradient(point, statistics)
+
+    with Progress(len(origin) + 1, "parameters") as report:
+        hessian = scipy.optimize.approx_fprime(origin, gradient, DIFFERENCE)
+    jacobian = scipy.optimize.approx_fprime(origin, value, DIFFERENCE)
+    eigenvalues, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
+    return value(origin), np.sqrt((jacobian @ axes) ** 2 @ (1 / eigenvalues.clip(min=1e-5)))
 
 
 def _has_data(family: Family, mode: Iterate) -> np.ndarray:
