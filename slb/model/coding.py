@@ -51,6 +51,11 @@ def by_value(values: FloatArray) -> Coding:
     return Coding((ascending[:-1] + ascending[1:]) / 2, order, ascending)
 
 
+def by_bin(edges: FloatArray) -> Coding:
+    """Return the coding in which any reward in the kth interval is outcome k."""
+    return Coding(edges, np.arange(len(edges) + 1), values=None)
+
+
 def distinct_rewards(rewards: FloatArray) -> FloatArray:
     """Return the rewards that occur, in order. Those that differ only by rounding count as one."""
     values = pd.unique(rewards[~np.isnan(rewards)])
@@ -77,13 +82,13 @@ def quantile_coding(rewards: FloatArray, bins: int) -> Coding:
     """
     values, counts = np.unique(rewards, return_counts=True)
     below = counts.cumsum()[:-1]  # the rewards below each gap between two values
-    gaps: list[int] = []
+    edges, first, done = [], 0, 0  # the first gap that is left, and the rewards that have a bin
     for remaining in range(bins, 1, -1):
-        first = gaps[-1] + 1 if gaps else 0
         if first < len(below):
-            done = below[first - 1] if gaps else 0
             target = done + (len(rewards) - done) / remaining
-            gaps.append(first + int(abs(below[first:] - target).argmin()))
-    edges = np.array([(values[gap] + values[gap + 1]) / 2 for gap in gaps])
-    edges = edges[edges < values[np.array(gaps, dtype=int) + 1]]  # neighbouring floats have no gap
-    return Coding(edges, np.arange(len(edges) + 1), None)
+            gap = first + int(abs(below[first:] - target).argmin())
+            lower, upper = values[gap : gap + 2]
+            if (middle := (lower + upper) / 2) < upper:  # neighbouring floats have no middle
+                edges.append(middle)
+            first, done = gap + 1, below[gap]
+    return by_bin(np.array(edges))

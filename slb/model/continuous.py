@@ -13,7 +13,7 @@ from slb._support.compiled import kernel, unsigned
 from slb._support.documents import Document
 from slb._support.words import counted
 from slb.diagnosis import require_enough_outcomes
-from slb.model.coding import Coding
+from slb.model.coding import by_bin
 from slb.model.discrete import ObservationModel, coded_model
 from slb.model.law import MAX_STATES, Likelihoods, RewardLaw, from_logs
 
@@ -124,9 +124,8 @@ class ContinuousModel(RewardLaw):
         from_left = np.diff(below, prepend=0, append=1)
         from_right = -np.diff(above, prepend=1, append=0)
         table = np.where(np.insert(below, 0, 0, axis=2) < 0.5, from_left, from_right)
-        coding = Coding(edges.copy(), np.arange(len(edges) + 1), values=None)
         labels = _representatives(edges, *self.reward_range)
-        return coded_model(self, coding, np.where(table <= 0, 0, table), labels)
+        return coded_model(self, by_bin(edges.copy()), np.where(table <= 0, 0, table), labels)
 
     def sample(self, states: IntArray, uniforms: FloatArray) -> FloatArray:
         levels = uniforms.clip(1e-12, 1 - 1e-12)  # the quantiles at 0 and 1 may be infinite

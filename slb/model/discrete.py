@@ -16,7 +16,7 @@ from slb._support.words import counted
 from slb.diagnosis import Diagnosis, diagnose, require_enough_outcomes
 from slb.model import labels
 from slb.model.chain import cumulative, normalise_rows
-from slb.model.coding import MISSING, Coding, by_value, distinct_rewards
+from slb.model.coding import MISSING, Coding, by_bin, by_value, distinct_rewards
 from slb.model.columns import column
 from slb.model.law import MAX_STATES, Arms, Likelihoods, RewardLaw, require_law
 from slb.model.log import checked_log
@@ -263,7 +263,7 @@ def with_bins(
     """
     means = _checks.finite_array("bin_means", bin_means, ["states", "arms", "bins"])
     low, high = _checks.finite_array("reward_range", reward_range, ["ends"]).tolist()
-    coding = Coding(np.array(splits, dtype=float), np.arange(model.n_outcomes), None)
+    coding = by_bin(np.array(splits, dtype=float))
     bins = np.searchsorted(coding.edges, model.reward_values)
     if means.shape != model.probabilities.shape or not np.array_equal(bins, coding.outcomes):
         raise ValueError("the bins' splits, means and probabilities do not fit together")

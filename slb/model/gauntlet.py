@@ -53,7 +53,7 @@ def gauntlet(*, seed: int) -> dict[str, SwitchingBandit]:
 
     size = int(rng.integers(2, 5))
     means = rng.uniform(0.05, 0.5, (size, size + 1))
-    means[range(size), range(size)] = rng.uniform(0.7, 0.95, size)
+    np.fill_diagonal(means, rng.uniform(0.7, 0.95, size))
     found["coins"] = coins(chain(size, 0.9, 0.99), means)
 
     size = int(rng.integers(2, 4))

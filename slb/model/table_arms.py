@@ -7,7 +7,7 @@ import pandas as pd
 
 from slb._checks import FloatArray
 from slb._support.words import counted
-from slb.model.coding import MAX_VALUES, Coding, by_value
+from slb.model.coding import MAX_VALUES, by_bin, by_value
 from slb.model.law import Arms
 
 
@@ -32,7 +32,7 @@ class TableArms(Arms):
         if len(values) <= MAX_VALUES:
             self._set(reward_values=values, n_outcomes=len(values), coding=by_value(values))
         else:  # every reward is outcome 0, which suits the policies that use only the reward
-            self._set(coding=Coding(np.empty(0), np.zeros(1, dtype=np.int64), None))
+            self._set(coding=by_bin(edges=np.empty(0)))
 
     def __getattr__(self, name: str) -> Any:
         if name in ("reward_values", "n_outcomes"):

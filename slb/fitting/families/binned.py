@@ -1,6 +1,7 @@
 """Rewards of any shape, counted in a few quantile bins. The idea is the paper's appendix F."""
 
 import copy
+import itertools
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from slb._checks import FloatArray, IntArray
 from slb.fitting.families.categorical import Categorical
 from slb.model import ObservationModel
-from slb.model.coding import Coding, quantile_coding
+from slb.model.coding import Coding, by_bin, quantile_coding
 from slb.model.discrete import with_bins
 from slb.model.log import Log
 
@@ -33,7 +34,7 @@ class Binned(Categorical):
         self.mean_bounds = float(rewards.min()), float(rewards.max())
         self.reward_width = 4 * float(rewards.std())
         ends = [f"{end:.6g}" for end in (rewards.min(), *self.coding.edges, rewards.max())]
-        self.detail_labels = [f" pays {ends[k]} to {ends[k + 1]}" for k in range(len(bin_means))]
+        self.detail_labels = [f" pays {low} to {high}" for low, high in itertools.pairwise(ends)]
 
     def outcomes(self, rewards: FloatArray) -> IntArray:
         return self.coding.read(rewards)
@@ -61,14 +62,12 @@ class Binned(Categorical):
 def _choose_bins(arms: IntArray, rewards: FloatArray) -> Coding:
     """Cut at the quartiles, and at the median of any arm that those would leave in a single bin."""
     coding = quantile_coding(rewards, BINS)
-    for arm in (
-        pd.Series(arms).value_counts().index[: MAX_BINS - BINS]
-    ):  # the arms that are pulled most
+    most_pulled = pd.Series(arms).value_counts().index[: MAX_BINS - BINS]
+    for arm in most_pulled:
         own = rewards[arms == arm]
         if np.bincount(coding.read(own)).max() > 0.9 * len(own):
             edges = np.union1d(coding.edges, quantile_coding(own, 2).edges)
             # Drop any edge that would leave a bin empty, as two between the same rewards would.
             below = np.bincount(np.searchsorted(edges, rewards), minlength=len(edges))
-            edges = edges[below[: len(edges)] > 0]
-            coding = Coding(edges, np.arange(len(edges) + 1), None)
+            coding = by_bin(edges[below[: len(edges)] > 0])
     return coding
