@@ -193,7 +193,6 @@ def _iterate(
     """Improve h. The gain lies between the least and the greatest of Δ = maxₐ Q − h."""
     changes = np.empty(len(relative))
     for _ in range(iterations):
-        low, high = np.inf, -np.inf
         for point in range(len(relative)):
             best = -np.inf
             for arm in range(rewards.shape[1]):
@@ -202,9 +201,8 @@ def _iterate(
                     value += weights[point, arm, k] * relative[targets[point, arm, k]]
                 best = max(best, value)
             changes[point] = best - relative[point]
-            low, high = min(low, changes[point]), max(high, changes[point])
+        low, high = changes.min(), changes.max()
         if high - low < gap:
             break
-        for point in range(len(relative)):
-            relative[point] += 0.9 * (changes[point] - changes[0])  # a full step could oscillate
+        relative += 0.9 * (changes - changes[0])  # a full step could oscillate
     return low, high

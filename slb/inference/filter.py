@@ -59,12 +59,16 @@ def forward(
 ) -> Filtered:
     """Filter a log. `starts` is true at the first step of each sequence."""
     steps, n_states = len(starts), len(initial)
-    _checks.require_memory(f"a log of {steps:,} steps with {n_states} states", steps * n_states)
+    _require_memory(steps, n_states)
     filtered = Filtered(np.empty((steps, n_states)), np.empty(steps))
     for span in spans(steps, cost=n_states**2):
         # Numba would compile a second version for read-only arrays, so it is given copies.
         _forward(transitions.copy(), initial.copy(), likelihoods, starts, span, filtered)
     return filtered
+
+
+def _require_memory(steps: int, n_states: int) -> None:
+    _checks.require_memory(f"a log of {steps:,} steps with {n_states} states", steps * n_states)
 
 
 @kernel
@@ -185,6 +189,7 @@ def log_and_likelihoods(
     """Check a user's bandit and log: the arms, rewards, lengths and sequences."""
     _checks.instance("bandit", bandit, SwitchingBandit)
     steps = checked_steps(bandit.observations, *log)
+    _require_memory(len(steps), bandit.observations.n_states)
     return steps, possible_likelihoods(bandit.observations, steps)
 
 
@@ -200,12 +205,10 @@ def refuse_impossible(law: RewardLaw, steps: Log, log_predictive: FloatArray) ->
     """Name the first step that the model rules out, if there is one."""
     if (impossible := ~np.isfinite(log_predictive)).any():
         step = impossible.argmax()
-        outcome, values = steps.outcomes[step], getattr(law, "reward_values", None)
-        what = f"outcome {outcome} (reward {values[outcome]:g})" if values is not None else outcome
         raise ValueError(
-            f"step {steps.rows[step]} has probability zero under "
-            f"the model: {law.arm_names[steps.arms[step]]!r} cannot give {what} in any state that "
-            "is possible then"
+            f"step {steps.rows[step]} has probability zero under the model: "
+            f"{law.arm_names[steps.arms[step]]!r} cannot give {steps.rewards[step]:g} "
+            "in any state that is possible then"
         )
 
 

@@ -6,8 +6,8 @@ the true one. In any other chain, the prediction keeps every belief far from und
 
 import numpy as np
 
-from slb._checks import BoolArray, FloatArray, require_memory
-from slb._support.compiled import kernel
+from slb._checks import BoolArray, FloatArray
+from slb._support.compiled import inlined, kernel
 from slb._support.progress import spans
 from slb.model import Likelihoods, SwitchingBandit
 
@@ -24,7 +24,6 @@ def beliefs(
     bandit: SwitchingBandit, likelihoods: Likelihoods, starts: BoolArray, smooth: bool
 ) -> tuple[FloatArray, FloatArray]:
     """Return the beliefs, and the log probability of each step given its past."""
-    require_memory(f"a log of {len(starts):,} steps", len(starts) * len(bandit.initial))
     with np.errstate(all="ignore"):
         log_transitions, logs = np.log(bandit.transitions), likelihoods.log_table[likelihoods.rows]
         joint = logs + _messages(log_transitions, np.log(bandit.initial), logs, starts)
@@ -55,15 +54,17 @@ def _forward(
     stop: int,
 ) -> None:
     for t in range(first, stop):
-        if starts[t]:
-            continue
-        normaliser = -np.inf
-        for i in range(len(log_transitions)):
-            normaliser = np.logaddexp(normaliser, out[t - 1, i] + logs[t - 1, i])
-        for j in range(len(log_transitions)):
-            total = -np.inf
-            for i in range(len(log_transitions)):
-                total = np.logaddexp(
-                    total, out[t - 1, i] + logs[t - 1, i] - normaliser + log_transitions[i, j]
-                )
-            out[t, j] = total
+        if not starts[t]:
+            filtered = out[t - 1] + logs[t - 1]  # the correction
+            filtered -= _log_sum_exp(filtered)
+            for j in range(len(filtered)):  # the prediction
+                out[t, j] = _log_sum_exp(filtered + log_transitions[:, j])
+
+
+@inlined
+def _log_sum_exp(logs: FloatArray) -> float:
+    """Return the logarithm of a sum, given the logarithms of its terms."""
+    total = -np.inf
+    for term in logs:
+        total = np.logaddexp(total, term)
+    return total

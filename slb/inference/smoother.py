@@ -17,7 +17,7 @@ from slb._checks import BoolArray, FloatArray
 from slb._support.compiled import kernel, unsigned
 from slb._support.progress import spans
 from slb.inference import logarithms
-from slb.inference.filter import Filtered, forward, log_and_likelihoods, predict, refuse_impossible
+from slb.inference.filter import forward, log_and_likelihoods, predict, refuse_impossible
 from slb.model import Likelihoods, SwitchingBandit
 from slb.model.log import Log
 
@@ -34,15 +34,13 @@ def forward_backward(
     transitions: FloatArray, initial: FloatArray, likelihoods: Likelihoods, starts: BoolArray
 ) -> Smoothed:
     """Smooth a log. `starts` is true at the first step of each sequence."""
-    filtered = forward(transitions, initial, likelihoods, starts)
-    log_normaliser = float(np.log(filtered.normalisers).sum())
-    # The result reuses the filtered beliefs' memory: γₜ overwrites fₜ, which is then no longer
-    # needed.
-    smoothed = Smoothed(filtered.beliefs, log_normaliser, np.zeros(transitions.shape))
+    filtered, normalisers = forward(transitions, initial, likelihoods, starts)
+    # The beliefs start as fₜ. The backward pass multiplies them by βₜ in place, to give γₜ.
+    smoothed = Smoothed(filtered, float(np.log(normalisers).sum()), np.zeros(transitions.shape))
     beta, transposed = np.ones(len(initial)), transitions.T.copy()
     # Compiled code cannot be interrupted, so a long log is done in spans of steps.
     for span in reversed(spans(len(starts), cost=2 * transitions.size)):
-        _backward(transposed, likelihoods, starts, filtered, span, beta, smoothed)
+        _backward(transposed, likelihoods, starts, normalisers, span, beta, smoothed)
     return smoothed
 
 
@@ -51,12 +49,12 @@ def _backward(
     transposed: FloatArray,
     likelihoods: Likelihoods,
     starts: BoolArray,
-    filtered: Filtered,
+    normalisers: FloatArray,
     span: tuple[int, int],
     beta: FloatArray,
     out: Smoothed,
 ) -> None:
-    """Fill `out` for a span of steps. `beta` carries β from each span to the one before it."""
+    """Update `out` for a span of steps. `beta` carries β from each span to the one before it."""
     n_states = len(beta)
     weighted = np.empty(n_states)  # ℓₜ₊₁ ∘ βₜ₊₁ / cₜ₊₁
     for t in range(span[1] - 1, span[0] - 1, -1):
@@ -64,17 +62,16 @@ def _backward(
         if t + 1 == len(starts) or starts[t + 1]:  # the last step of a sequence
             for i in range(n_states):
                 beta[i] = 1
-                out.beliefs[t, i] = filtered.beliefs[t, i]
             continue
-        row, reciprocal = unsigned(likelihoods.rows[t + 1]), 1 / filtered.normalisers[t + 1]
+        row, reciprocal = unsigned(likelihoods.rows[t + 1]), 1 / normalisers[t + 1]
         for j in range(n_states):
             weighted[j] = likelihoods.table[row, j] * reciprocal * beta[j]
         predict(weighted, transposed, beta)  # β = weighted @ Pᵀ, which is P @ weighted
         for i in range(n_states):
-            belief = filtered.beliefs[t, i]
+            filtered = out.beliefs[t, i]
             for j in range(n_states):
-                out.gradient[i, j] += belief * weighted[j]
-            out.beliefs[t, i] = belief * beta[i]
+                out.gradient[i, j] += filtered * weighted[j]
+            out.beliefs[t, i] = filtered * beta[i]
 
 
 def smooth_beliefs(

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slb import _checks
 from slb._checks import BoolArray, FloatArray, IntArray
 from slb._support.compiled import kernel
 from slb._support.progress import spans
@@ -32,13 +31,11 @@ def decode_states(
     array([0, 0, 0, 2, 2, 2])
     """
     steps, likelihoods = log_and_likelihoods(bandit, arms, rewards, lengths, sequences)
-    count, n_states = len(steps.starts), len(bandit.initial)
-    _checks.require_memory(f"a log of {count:,} steps with {n_states} states", count * n_states)
     with np.errstate(divide="ignore"):
         log_transitions, log_initial = np.log(bandit.transitions), np.log(bandit.initial)
     best = likelihoods.log_table[likelihoods.rows]
     best[steps.starts] += log_initial
-    for first, stop in spans(count, cost=n_states**2):
+    for first, stop in spans(len(steps), cost=log_transitions.size):
         _extend_paths(log_transitions, steps.starts, best, first, stop)
     refuse_impossible(bandit.observations, steps, best.max(axis=1))
     return steps.in_row_order(_trace_back(log_transitions, steps.starts, best))
@@ -52,19 +49,15 @@ def _extend_paths(
     for t in range(first, stop):
         if not starts[t]:
             for j in range(len(log_transitions)):
-                leading = -np.inf
-                for i in range(len(log_transitions)):
-                    leading = max(leading, best[t - 1, i] + log_transitions[i, j])
-                best[t, j] += leading
+                best[t, j] += (best[t - 1] + log_transitions[:, j]).max()
 
 
 @kernel
 def _trace_back(log_transitions: FloatArray, starts: BoolArray, best: FloatArray) -> IntArray:
     path = np.zeros(len(starts), dtype=np.int64)
     for t in range(len(starts) - 1, -1, -1):
-        is_last, highest = t + 1 == len(starts) or starts[t + 1], -np.inf
-        for i in range(len(log_transitions)):
-            value = best[t, i] + (0.0 if is_last else log_transitions[i, path[t + 1]])
-            if value > highest:
-                path[t], highest = i, value
+        scores = best[t]
+        if t + 1 < len(starts) and not starts[t + 1]:  # the sequence goes on, to a known state
+            scores = scores + log_transitions[:, path[t + 1]]
+        path[t] = scores.argmax()
     return path
