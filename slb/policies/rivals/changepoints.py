@@ -85,8 +85,7 @@ class SinceChange(NamedTuple):
         before = sums[(pulls - 1) % MEMORY] if pulls > 1 else 0.0
         sums[pulls % MEMORY], self.pulls[arm] = before + rescaled(reward, self.reward_range), pulls
         if has_changed(sums, pulls, math.log(pulls * math.sqrt(pulls) / self.delta)):
-            for other in range(len(self.pulls)):
-                self.pulls[other] = 0
+            self.pulls[:] = 0
 
 
 @dataclass

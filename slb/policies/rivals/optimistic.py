@@ -16,6 +16,7 @@ from slb.model import ObservationModel, normalise_rows, require_outcomes
 from slb.policies._base import Policy, outcome_values
 from slb.policies.planner import MIN_PROBABILITY, follow, plan_on_coarse_grid
 from slb.policies.rivals.memoryless import best_choices, checked_floor, memoryless
+from slb.policies.schedules import AtRandom
 from slb.running.rules import Episodes, Generator, History
 
 CANDIDATES = 5  # models drawn around each estimate
@@ -64,11 +65,11 @@ class SEEU(Policy):
     def _episodes(
         self, observations: ObservationModel, horizon: int, log: History, rng: Generator
     ) -> Episodes:
-        n_states, uniform = _states_and_uniform_rule(observations)
+        n_states = _states_to_fit(observations)
         weights = np.empty(0)  # 1 for each triple that lies within a phase of random pulls
         for episode in itertools.count(1):
             skipped = np.zeros(log.time - len(weights))
-            yield memoryless(uniform, uniform[0, 0]), self.exploration
+            yield AtRandom(observations.n_arms), self.exploration
 
             weights = np.concatenate([weights, skipped, np.ones(self.exploration - 2)])
             models = _candidates(log, weights, n_states, self.optimism, episode, rng)
@@ -121,10 +122,9 @@ class SMUCRL(Policy):
     def _episodes(
         self, observations: ObservationModel, horizon: int, log: History, rng: Generator
     ) -> Episodes:
-        n_states, uniform = _states_and_uniform_rule(observations)
-        n_arms = len(uniform)
+        n_states, n_arms = _states_to_fit(observations), observations.n_arms
         floor = checked_floor(observations, self.floor or 3 / (8 * n_arms))
-        yield memoryless(uniform, uniform[0, 0]), self.exploration
+        yield AtRandom(n_arms), self.exploration
 
         weights = np.ones(log.time - 2)  # of the triple that begins at each step
         for episode in itertools.count(1):
@@ -155,13 +155,13 @@ def _importance_weights(propensities: FloatArray) -> FloatArray:
     return np.append([0, 0], scaled)[: len(propensities)]
 
 
-def _states_and_uniform_rule(observations: ObservationModel) -> tuple[int, FloatArray]:
-    """Return S, and the q that pulls at random."""
+def _states_to_fit(observations: ObservationModel) -> int:
+    """Return S, after checking that the spectral method can take the model."""
     require_outcomes(observations, "the spectral method")
     n_arms, n_outcomes = observations.n_arms, observations.n_outcomes
     n_states = min(observations.n_states, greatest_rank(n_arms, n_outcomes))  # no more can show
     require_size(n_states, n_arms, n_outcomes)
-    return n_states, np.full((n_arms, n_outcomes, n_arms), 1 / n_arms)
+    return n_states
 
 
 def _candidates(

@@ -149,8 +149,7 @@ class LearnedRewards(NamedTuple):
 
     def act(self, t: int, rng: Generator) -> int:
         particles, values = self.particles, self.values
-        for arm in range(len(values)):
-            values[arm] = 0
+        values[:] = 0
         _sample_next_states(particles, rng)
         for n in range(len(particles.weights)):
             counts = self.outcome_counts[n, particles.drawn[n]]

@@ -152,7 +152,7 @@ def test_sm_ucrl_follows_its_most_hopeful_model(monkeypatch):
     slb.simulate(STICKY, SMUCRL(exploration=500), 600, seed=0)
     gains, choices = zip(*searches, strict=True)
     assert len(set(gains)) == 6
-    distances = [abs(rules[1].cumulative - q.cumsum(axis=2)).max() for q in choices]
+    distances = [abs(rules[0].cumulative - q.cumsum(axis=2)).max() for q in choices]
     assert np.argmin(distances) == np.argmax(gains)
 
 
