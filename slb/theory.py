@@ -297,13 +297,8 @@ def _epsilon(bandit: SwitchingBandit) -> float:
     """Return ε, the smallest entry of P, if the bounds can use it."""
     _checks.instance("bandit", bandit, SwitchingBandit)
     require_outcomes(bandit.observations, "each bound")
-    if (small := bandit.transitions < MIN_EPSILON).any():
-        row, column = np.argwhere(small)[0]
-        raise ValueError(
-            f"the bounds need every entry of P to be at least some ε > 0 ({MIN_EPSILON:g} or "
-            f"more), but transitions[{row}, {column}] is {bandit.transitions[row, column]:g}"
-        )
-    return float(bandit.transitions.min())
+    name = "the bounds need every entry of P to be at least some ε > 0, so the smallest"
+    return _checks.number(name, bandit.transitions.min(), low=MIN_EPSILON)
 
 
 def _spectral_gap(bandit: SwitchingBandit) -> float:

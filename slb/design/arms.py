@@ -40,9 +40,7 @@ def select_arms(observations: ObservationModel, count: int | None = None) -> Int
     n_states, n_arms, n_outcomes = observations.probabilities.shape
     fewest = max(math.ceil((n_states - 1) / max(n_outcomes - 1, 1)), 1)  # an arm adds V − 1 ranks
     if count is not None:
-        count = _checks.whole_number("count", count)
-        if count > n_arms:
-            raise ValueError(f"count is {count}, but the model has only {counted(n_arms, 'arm')}")
+        count = _checks.whole_number(f"with {counted(n_arms, 'arm')}, count", count, high=n_arms)
         if count < fewest:
             raise ValueError(
                 f"too few arms: with {n_outcomes} outcomes each, it takes at least {fewest} to "

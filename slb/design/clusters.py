@@ -37,11 +37,9 @@ def choose_clusters(observations: ObservationModel, count: int) -> IntArray:
     """
     require_outcomes(observations, "choose_clusters")
     n_states, n_arms, n_outcomes = observations.probabilities.shape
-    count = _checks.whole_number("count", count)
-    if count > n_outcomes:
-        raise ValueError(
-            f"count is {count}, but the model has only {counted(n_outcomes, 'outcome')}"
-        )
+    count = _checks.whole_number(
+        f"with {counted(n_outcomes, 'outcome')}, count", count, high=n_outcomes
+    )
     require_enough_outcomes(count, "groups", n_states, n_arms)
     work = n_outcomes**2 * n_states * (n_states + n_arms)
     _checks.whole_number("outcomes² × states × (states + arms)", work, high=MAX_WORK)

@@ -86,7 +86,7 @@ def test_one_state_needs_one_arm():
     [
         (0, "at least 1"),
         (1.5, "whole number"),
-        (5, "only 4 arms"),
+        (5, "with 4 arms, count is 5, above the limit of 4"),
         (2, "too few arms.*at least 3 to identify 4 states"),
     ],
 )

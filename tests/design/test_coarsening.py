@@ -173,7 +173,11 @@ def test_the_extreme_counts_of_groups():
 
 def test_bad_groups_are_refused():
     observations = slb.random_bandit(5, 2, 6, seed=0).observations
-    for count, message in [(2, "too few groups.*at least 3"), (7, "only 6"), (0, "at least 1")]:
+    for count, message in [
+        (2, "too few groups.*at least 3"),
+        (7, "6 outcomes, count is 7"),
+        (0, "at least 1"),
+    ]:
         with pytest.raises(ValueError, match=message):
             slb.choose_clusters(observations, count)
     for groups, message in [

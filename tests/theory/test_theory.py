@@ -155,7 +155,7 @@ def test_extreme_chains_give_finite_bounds(bound):
 @pytest.mark.parametrize("bound", EVERY_BOUND)
 @pytest.mark.parametrize("transitions", [np.eye(2), [[0, 1], [1, 0]], [[0.5, 0.5], [1, 0]]])
 def test_a_zero_in_the_chain_is_refused(bound, transitions):
-    with pytest.raises(ValueError, match=r"ε > 0.*transitions\[\d, \d\] is 0"):
+    with pytest.raises(ValueError, match=r"ε > 0.*the smallest must be at least 1e-30, not 0"):
         bound(slb.SwitchingBandit(transitions, SEEN))
 
 
