@@ -11,9 +11,9 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from numpy.random import default_rng
 
-from slb import _checks, policies
-from slb._support.words import listed
+from slb import _checks
 from slb.model import ObservationModel, RewardLaw, SwitchingBandit
 from slb.model.discrete import with_names_of
 from slb.model.instances import listener_bandit
@@ -22,7 +22,6 @@ from slb.running.custom import AnyPolicy, CustomPolicy, fresh_copy, require_poli
 from slb.simulation import Environment
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-BUILT_IN = {kind for name in policies.__all__ for kind in getattr(policies, name).__mro__}
 USE_RNG = "Keep the rng that start() is given, and draw every random number from it."
 USE_START = "Create everything that changes during a run in start(), as an attribute of self."
 
@@ -94,73 +93,59 @@ def _steps(policy: Any, bandit: SwitchingBandit, horizon: int, seed: int) -> Ite
 
 def _check_sizes(policy: AnyPolicy, horizon: int) -> None:
     """Play bandits that differ from the listener only in their number of arms."""
-    pulled: dict[int, set[int]] = {}
-    failures: dict[int, AssertionError] = {}
-    for n_arms in (4, 2, 12, 3, 5, 10, 1):
-        # The later sizes only help to name the cause, and a sound policy may need two arms.
-        suspect = failures or all(arms == {0, 1} for arms in pulled.values())
-        if n_arms in (4, 2, 12) or suspect:
-            try:
-                pulled[n_arms] = set(_steps(fresh_copy(policy), _listener(n_arms), horizon, 0))
-            except AssertionError as error:
-                if n_arms > 1 or error.__cause__ is None:  # an invalid arm, not an exception
-                    failures[n_arms] = error
-    for n_arms, failure in failures.items():
-        if not pulled:
-            raise failure
-        raise AssertionError(
-            f"The policy runs with {next(iter(pulled))} arms, but not with {n_arms}: {failure} "
-            "If the number of arms is hard-coded, read observations.n_arms in start(). "
-            "If the policy is meant for one bandit, call check_policy(policy, bandit=bandit)."
-        ) from failure.__cause__
+    pulled: set[int] = set()
+    for n_arms in (4, 2, 12, 1):
+        # A hard-coded 2 shows only with one arm, and then as an invalid arm. An exception proves
+        # nothing there, since a sound policy may need two arms.
+        if n_arms == 1 and pulled != {0, 1}:
+            return
+        try:
+            pulled.update(_steps(fresh_copy(policy), _listener(n_arms), horizon, 0))
+        except AssertionError as failure:
+            if n_arms > 1 or failure.__cause__ is None:
+                raise AssertionError(
+                    f"{failure} In this run, observations.n_arms was {n_arms}. If another number "
+                    "is hard-coded, read that one in start(). If the policy is meant for one "
+                    "bandit, call check_policy(policy, bandit=bandit)."
+                ) from failure.__cause__
 
 
 def _check_repeats(policy: AnyPolicy, bandit: SwitchingBandit, horizon: int) -> None:
     """One seed must give one run, whatever was played before it or beside it."""
     name = type(policy).__name__
 
-    def play(player: AnyPolicy, seed: int) -> tuple[list[int], set[bytes]]:
-        with _new_generators() as made:
-            arms = list(_steps(player, bandit, horizon, seed))
-        held = [part for part in _parts(player) if isinstance(part, GENERATORS)]
-        return arms, {_seed_of(generator) for generator in made + held} - {b""}
-
     np.random.random(), random.random()  # noqa: NPY002 (so that reseeding shows as a change)
-    untouched, at_first = _global_states(), _shared(policy)
-    first, seeds = play(fresh_copy(policy), 0)
-    for module, state in _global_states().items():
-        if _pickled(state) != _pickled(untouched[module]):
-            raise AssertionError(f"{name} draws from the global generator of {module}. {USE_RNG}")
+    untouched = _global_generators()
+    first = list(_steps(fresh_copy(policy), bandit, horizon, 0))
+    if _global_generators() != untouched:
+        raise AssertionError(
+            f"{name} draws from the global generator of np.random, or of Python's random. {USE_RNG}"
+        )
 
-    after_one = _shared(policy)
-    again, _ = play(fresh_copy(policy), 0)
-    after_two = _shared(policy)
-    changed = [
-        key for key in after_two if not at_first.get(key) == after_one.get(key) == after_two[key]
-    ]
+    after_one = _shared_arrays(policy)
+    seeds = _seeds_used(fresh_copy(policy), bandit, horizon, 0)
+    after_two = _shared_arrays(policy)
     used = fresh_copy(policy)
-    if seeds & play(used, 1)[1]:
+    if seeds & _seeds_used(used, bandit, horizon, 1):
         raise AssertionError(
             f"{name} has a generator of its own that ignores rng, so every run gets the same "
             f"random numbers. {USE_RNG}"
         )
 
     # A log grows and a cache settles, but statistics keep changing in place.
-    changed_in_place = [
-        key
-        for key, (size, value) in after_one.items()
-        if size and key in after_two and after_two[key][0] == size and after_two[key][1] != value
-    ]
-    if first != again and not changed:
-        raise AssertionError(
-            f"{name} pulled different arms in two runs with the same seed. It may use an unseeded "
-            f"generator or the clock, or keep state across runs outside self. {USE_RNG}"
-        )
+    for place, before in after_one.items():
+        after = after_two.get(place, before)
+        if len(after) == len(before) and after != before:
+            raise AssertionError(f"{name} keeps state across runs, in {place}. {USE_START}")
+
     own = _steps(fresh_copy(policy), bandit, horizon, 0)
     in_turn = zip(own, _steps(fresh_copy(policy), bandit, horizon, 1), strict=True)
-    if first != again or changed_in_place or first != [arm for arm, _ in in_turn]:
-        places = changed_in_place or changed or ["a class attribute or a global variable"]
-        raise AssertionError(f"{name} keeps state across runs, in {listed(places)}. {USE_START}")
+    if first != [arm for arm, _ in in_turn]:
+        raise AssertionError(
+            f"{name} pulled different arms in two runs with the same seed. It may use an unseeded "
+            "generator or the clock, or keep state across runs in a class attribute, a global "
+            f"variable or a default argument. {USE_RNG} {USE_START}"
+        )
 
     with contextlib.suppress(AssertionError):
         if list(_steps(used, bandit, horizon, 0)) == first:
@@ -172,7 +157,7 @@ def _listener(n_arms: int) -> SwitchingBandit:
     listener = listener_bandit()
     table = listener.observations.probabilities[:, np.arange(n_arms) % 4]
     resized = ObservationModel(table, listener.observations.reward_values)
-    return listener if n_arms == 4 else SwitchingBandit(listener.transitions, resized)
+    return SwitchingBandit(listener.transitions, resized)
 
 
 def _intended_bandit(policy: AnyPolicy) -> SwitchingBandit | None:
@@ -198,31 +183,28 @@ def _parts(policy: Any) -> Iterator[Any]:
                 queue += getattr(part, "__dict__", {}).values()
 
 
-def _shared(policy: AnyPolicy) -> dict[str, tuple[Any, bytes]]:
-    """Record the size and value of what copies share: class attributes, globals and defaults."""
-    found: dict[str, Any] = {}
+def _shared_arrays(policy: AnyPolicy) -> dict[str, bytes]:
+    """Record the arrays and lists that copies share: in their class, or outside their methods."""
+    found = {}
     players = [part for part in _parts(policy) if hasattr(part, "act")]
     for kind in (kind for player in players for kind in reversed(type(player).__mro__)):
-        for name, value in vars(kind).items():
-            if isinstance(value, FunctionType) and kind not in BUILT_IN:
-                code, outer = value.__code__, value.__globals__
-                found |= {f"the global {n}": outer[n] for n in code.co_names if n in outer}
-                for variable, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
-                    found[f"the outer variable {variable}"] = cell.cell_contents
-                found[f"a default argument of {name}()"] = value.__defaults__
-            elif not name.startswith("__"):
-                found[f"the class attribute {name}"] = value
-
-    def size(value: Any) -> Any:
-        return isinstance(value, np.ndarray | list) and len(_pickled(value))
-
-    return {key: (size(value), _pickled(value)) for key, value in found.items()}
+        for name, member in vars(kind).items():
+            found[f"the class attribute {name}"] = member
+            if isinstance(member, FunctionType):
+                outer = inspect.getclosurevars(member)
+                for variable, value in {**outer.globals, **outer.nonlocals}.items():
+                    found[f"the variable {variable}"] = value
+    return {
+        place: _pickled(value)
+        for place, value in found.items()
+        if isinstance(value, np.ndarray | list)
+    }
 
 
 def _pickled(value: Any) -> bytes:
     try:
         return pickle.dumps(value)
-    except Exception:  # a module, say, or a local class: nothing that a run would change
+    except Exception:  # it holds a module, say, or a local class
         return b""
 
 
@@ -236,18 +218,19 @@ def _seed_of(generator: Any) -> bytes:
     return repr((bits.seed_seq.entropy, bits.seed_seq.spawn_key)).encode()
 
 
-@contextlib.contextmanager
-def _new_generators() -> Iterator[list[Any]]:
-    """Collect the generators that a policy makes, even those that it drops."""
-    made, default_rng = [], np.random.default_rng
+def _seeds_used(policy: AnyPolicy, bandit: SwitchingBandit, horizon: int, seed: int) -> set[bytes]:
+    """Play a run, and return the seeds of the generators that the policy holds, or has dropped."""
+    made = []
 
     def recording(seed: Any = None) -> np.random.Generator:
         made.append(default_rng(seed))
         return made[-1]
 
     with mock.patch.object(np.random, "default_rng", recording):
-        yield made
+        list(_steps(policy, bandit, horizon, seed))
+    held = [part for part in _parts(policy) if isinstance(part, GENERATORS)]
+    return {_seed_of(generator) for generator in made + held} - {b""}
 
 
-def _global_states() -> dict[str, Any]:
-    return {"np.random": np.random.get_state(), "Python's random": random.getstate()}  # noqa: NPY002
+def _global_generators() -> bytes:
+    return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002

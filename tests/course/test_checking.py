@@ -118,7 +118,7 @@ MISTAKES = {
         f"arm {arm}": (variant(act=lambda self, arm=arm: arm), f"^Mine.act.. returned {arm} at")
         for arm in (-1, 1.5, None, True)
     },
-    "no return": (variant(act=lambda self: None), r"Is a return statement missing\?$"),
+    "no return": (variant(act=lambda self: None), r"Is a return statement missing\? In this"),
     "in place": (
         variant(setup=lambda self: {"totals": np.broadcast_to(1.0, (2, self.n_arms))}),
         r"read-only.*in place of `b \*= e`",
@@ -145,13 +145,13 @@ MISTAKES = {
     ),
     "shared generator": (
         variant(act=lambda self: SHARED_RNG.integers(self.n_arms)),
-        "the global SHARED_RNG",
+        "different arms.*a global variable",
     ),
     "class attribute": (ClassTotals(), "across runs, in the class attribute totals"),
     "wrapped": (Wrapper(ClassTotals()), "across runs, in the class attribute totals"),
-    "global": (GlobalTotals(), "across runs, in the global TOTALS"),
+    "global": (GlobalTotals(), "across runs, in the variable TOTALS"),
     "global, reset": (GlobalClock(), "across runs"),
-    "default argument": (DefaultList(), "across runs, in a default argument of act"),
+    "default argument": (DefaultList(), "across runs.*a default argument"),
     "not reset": (InitOnly(), r"start\(\) does not reset"),
     **{
         f"{n} arms": (variant(act=lambda self, n=n: self.rng.integers(n)), "hard-coded")
@@ -159,7 +159,7 @@ MISTAKES = {
     },
     "short table": (
         variant(setup=lambda self: {"totals": np.ones((2, 4))}),
-        "not with 12.*IndexError.*hard-coded",
+        "IndexError.*n_arms was 12.*hard-coded",
     ),
 }
 SOUND = {
