@@ -9,8 +9,8 @@ from types import FrameType
 from typing import Any
 from unittest import mock
 
-import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 from numpy.typing import ArrayLike
 
 from slb.running.custom import READ_ONLY_ADVICE
@@ -52,11 +52,8 @@ def own_work(banned: str = "slb") -> Iterator[None]:
         note(kernel.py_func.__module__, kernel.py_func.__name__)
         return call(kernel, *args, **kwargs)
 
-    kernel_class: Any = type(numba.njit(lambda: None))  # nothing is compiled until it is called
-    call, previous = kernel_class.__call__, sys.gettrace()
-    with contextlib.ExitStack() as patches:
-        with contextlib.suppress(TypeError):  # a built-in class, as when Numba is turned off
-            patches.enter_context(mock.patch.object(kernel_class, "__call__", compiled))
+    call, previous = CPUDispatcher.__call__, sys.gettrace()
+    with mock.patch.object(CPUDispatcher, "__call__", compiled):
         sys.settrace(trace)
         try:
             yield
