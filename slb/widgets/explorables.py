@@ -35,7 +35,7 @@ def explorable(name: str, bandit: SwitchingBandit | None = None) -> HTML:
     --------
     >>> triangle = explorable("filter")
     """
-    if not isinstance(name, str) or name not in NAMES:
+    if name not in NAMES:
         raise ValueError(f"name must be one of {', '.join(map(repr, NAMES))}, not {name!r}")
     if bandit is not None and name in ("bins", "em"):
         raise ValueError(f"the explorable {name!r} has its own world, so it takes no bandit")
@@ -44,17 +44,10 @@ def explorable(name: str, bandit: SwitchingBandit | None = None) -> HTML:
         print(f"Note: this picture needs {need}, so it shows the book's listener and not yours.")
         bandit = None
     bandit = bandit or listener_bandit()
-    observations = bandit.observations
-    setup = {
-        "states": list(map(str, observations.state_names)),
-        "arms": list(map(str, observations.arm_names)),
+    setup = world_setup(bandit) | {
         "reactions": ["skip", "play", "save"],
-        "colours": STATE_COLOURS,
         "armColours": ARM_COLOURS,
-        "P": bandit.transitions.tolist(),
-        "E": observations.probabilities.tolist(),
-        "means": observations.means.tolist(),
-        "initial": bandit.initial.tolist(),
+        "E": bandit.observations.probabilities.tolist(),
     }
     if name == "bins":
         setup |= {"centres": [2.0, 3.5, 5.0], "spreads": [0.7, 0.6, 0.8]}
@@ -85,10 +78,23 @@ def _unlabelled_log() -> dict[str, Any]:
     return {"rewards": rewards.round(2).tolist(), "spread": spread}
 
 
+def world_setup(bandit: SwitchingBandit) -> dict[str, Any]:
+    """Return what every script is told of the world that it shows."""
+    observations = bandit.observations
+    return {
+        "states": observations.state_names,
+        "arms": observations.arm_names,
+        "colours": STATE_COLOURS,
+        "P": bandit.transitions.tolist(),
+        "initial": bandit.initial.tolist(),
+        "means": observations.means.tolist(),
+    }
+
+
 def element(name: str, setup: dict[str, Any], styles: Sequence[str] = ("parts.css",)) -> HTML:
     """Return ``<slb-name>`` with its setup, and the script that defines it."""
-    data = escape(json.dumps(setup | {"css": _read(styles)}))
-    script = _read(["maths.js", "parts.js", f"{name}.js"])
+    data = escape(json.dumps(setup | {"css": read_source(*styles)}))
+    script = read_source("maths.js", "parts.js", f"{name}.js")
     # The last attribute stops JupyterLab from taking keys for itself. The function keeps the
     # script's names from meeting those of another script on the page.
     return HTML(
@@ -98,5 +104,6 @@ def element(name: str, setup: dict[str, Any], styles: Sequence[str] = ("parts.cs
     )
 
 
-def _read(names: Sequence[str]) -> str:
+def read_source(*names: str) -> str:
+    """Return the scripts or styles of these names, one after another."""
     return "".join(files("slb.widgets").joinpath(name).read_text("utf-8") for name in names)

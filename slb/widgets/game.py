@@ -5,16 +5,14 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from IPython.display import HTML
 
 from slb import _checks
-from slb.inference.filter import log_and_likelihoods
 from slb.model import SwitchingBandit
 from slb.plots import STATE_COLOURS
 from slb.policies import RoundRobin
 from slb.simulation import Run, simulate
-from slb.widgets.explorables import element
+from slb.widgets.explorables import element, world_setup
 
 GAMES = 10
 MAX_ROUNDS = 200
@@ -61,9 +59,7 @@ def play(
         )
 
     def likelihoods(run: Run) -> list[list[float]]:
-        _, seen = log_and_likelihoods(
-            bandit, np.take(observations.arm_names, run.arms), run.rewards
-        )
+        seen = observations.likelihoods(run.arms, observations.read(run.rewards))
         # Six digits keep the page small.
         return [
             [float(f"{probability:.6g}") for probability in row] for row in seen.table[seen.rows]
@@ -80,16 +76,10 @@ def play(
         }
 
     games = [deal(game) for game in range(GAMES)]
-    setup = {
+    setup = world_setup(bandit) | {
         # The browser's record of games is kept under this. Other rivals do not make a game new.
         "id": zlib.crc32(json.dumps([game["pays"] for game in games]).encode()),
-        "states": list(map(str, observations.state_names)),
-        "arms": list(map(str, observations.arm_names)),
         "rivals": list(map(str, rivals)),
-        "means": observations.means.tolist(),
-        "colours": STATE_COLOURS[:n_states],
-        "P": bandit.transitions.tolist(),
-        "initial": bandit.initial.tolist(),
         "games": games,
     }
     return element("game", setup, styles=["parts.css", "game.css"])

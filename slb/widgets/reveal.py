@@ -7,9 +7,10 @@ can be hidden, so a hint that the styles would have hidden says so.
 
 import zlib
 from html import escape
-from importlib.resources import files
 
 from IPython.display import HTML, display
+
+from slb.widgets.explorables import read_source
 
 # Only beside its own style: those of every notebook that is open in JupyterLab apply to all.
 _HIDE_HINT = ":is(.cell, .jp-Cell) style + * .slb-hint { display: none; }"
@@ -49,8 +50,7 @@ def ask(question: str, *choices: str, answer: str | None = None) -> None:
     if answer is not None and answer not in choices:
         raise ValueError(f"answer must be one of {', '.join(map(repr, choices))}, not {answer!r}")
     key = zlib.crc32(repr((question, choices)).encode())
-    style = files("slb.widgets").joinpath("predict.css").read_text("utf-8")
-    script = files("slb.widgets").joinpath("predict.js").read_text("utf-8")
+    style, script = read_source("predict.css"), read_source("predict.js")
     buttons = "".join(_button(choice, answer) for choice in (*choices, None))
     display(
         HTML(

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections.abc import Callable, Iterable
 from html import escape
 from numbers import Real
@@ -68,9 +67,10 @@ class Slider:
         self.texts = _texts(self.values)
         # Compared to 12 digits, so that 0.3 finds linspace's 0.30000000000000004.
         exact = [_text(value, 12) for value in self.values]
-        if start is not None and _text(start, 12) not in exact:
+        opening = exact[0] if start is None else _text(start, 12)
+        if opening not in exact:
             raise ValueError(f"start={start!r} is not one of the values of {self!r}")
-        self.position = 0 if start is None else exact.index(_text(start, 12))
+        self.position = exact.index(opening)
 
     def __repr__(self) -> str:
         return f"Slider({' | '.join(self.texts)})"
@@ -104,12 +104,11 @@ def explore(draw: Callable[..., Figure], *, alt: str, **sliders: Slider | Iterab
     if not alt.strip():
         raise ValueError("alt is empty: say what the figure shows")
     named = {name: s if isinstance(s, Slider) else Slider(s) for name, s in sliders.items()}
-    count = math.prod(len(slider.values) for slider in named.values())
-    if count > MAX_FRAMES:
-        raise ValueError(f"the sliders have {count} positions in all; the limit is {MAX_FRAMES}")
-    grid = itertools.product(*(slider.values for slider in named.values()))
+    grid = list(itertools.product(*(slider.values for slider in named.values())))
+    if len(grid) > MAX_FRAMES:
+        raise ValueError(f"the sliders have {len(grid)} positions; the limit is {MAX_FRAMES}")
     figures = [_draw(draw, dict(zip(named, values, strict=True))) for values in grid]
-    if len(set(figures)) < count:
+    if len(set(figures)) < len(grid):
         raise ValueError("draw must make a new figure each time that it is called")
     return _as_html(named, figures, alt)
 
