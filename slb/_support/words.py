@@ -1,5 +1,6 @@
 """Numbers and lists as they are written in a sentence."""
 
+import math
 from collections.abc import Sequence
 
 
@@ -16,6 +17,11 @@ def listed(names: Sequence[str]) -> str:
 def rounded(value: float) -> str:
     """Return three significant digits, with 5,000 in place of 5e+03."""
     return f"{float(f'{value:.3g}'):,.12g}"
+
+
+def decimal_places(width: float) -> int:
+    """Return the decimal places that show two significant figures of a width."""
+    return max(1 - math.floor(math.log10(width)), 0) if width > 0 else 0
 
 
 def benchmark_name(benchmark: str) -> str:

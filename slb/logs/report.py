@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slb._support.words import counted, listed, rounded
+from slb._support.words import counted, decimal_places, listed, rounded
 from slb.inference.filter import forward, predicted_beliefs
 from slb.inference.smoother import forward_backward
 from slb.logs.verdict import alternatives, order
@@ -102,7 +102,7 @@ class Report:
             "That does not show that nothing changes.",
         ]
         is_found, low, high, spell = alternatives.smallest_detectable(self.log)
-        digits = _decimals(high - low)
+        digits = decimal_places(high - low)
         levels = f"{low:z.{digits}f} and {high:z.{digits}f}"
         switch = f"switches between {levels} about every {spell} steps"
         if is_found:
@@ -183,10 +183,5 @@ def _cell(estimate: float, *interval: float) -> str:
     if not interval:
         return rounded(estimate)
     low, high = interval
-    digits = _decimals(high - low if low < high < math.inf else abs(estimate) / 10)
+    digits = decimal_places(high - low if low < high < math.inf else abs(estimate) / 10)
     return f"{estimate:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
-
-
-def _decimals(width: float) -> int:
-    """Return the decimal places that show two significant figures of a width."""
-    return max(1 - math.floor(math.log10(width)), 0) if width > 0 else 0

@@ -29,17 +29,17 @@ def regret(results: Any, *, ax: Axes | None = None, legend: bool = True) -> Axes
     """Draw each policy's cumulative regret, from `slb.Results`."""
     ax, table = axes_or_new(ax), results.curves
     steps = np.append(0, table["step"].unique())
-    regrets = table["regret"].to_numpy().reshape(len(results.policies), -1, len(steps) - 1)
     lines: list[Any] = []
-    styles = policy_styles(results.policies)
-    for position, (name, style) in enumerate(zip(results.policies, styles, strict=True)):
+    curves = table.groupby("policy", sort=False)
+    for (name, curve), style in zip(curves, policy_styles(results.policies), strict=True):
         same_colour = sum(line.get_color() == style["color"] for line in lines)
         if same_colour:  # two settings of one policy share its colour, and must still be told apart
             others = [dashes for dashes in ("-", "--", ":", "-.") if dashes != style["linestyle"]]
             style["linestyle"] = others[(same_colour - 1) % len(others)]
-        mean, margin = mean_and_margin(np.pad(regrets[position], ((0, 0), (1, 0))))
-        if "margin" in table:  # a replay's comes from its sequences
-            margin[1:] = table["margin"][table["policy"] == name].iloc[: len(steps) - 1]
+        regrets = curve["regret"].to_numpy().reshape(-1, len(steps) - 1)  # a row for each run
+        mean, margin = mean_and_margin(np.pad(regrets, ((0, 0), (1, 0))))
+        if "margin" in curve:  # a replay's comes from its sequences
+            margin[1:] = curve["margin"].head(len(steps) - 1)
         _draw(ax, steps, mean, margin, label=literal(name), **style)
         lines.append(ax.lines[-1])
     ax.set(xlabel="step", ylabel=f"regret against\n{literal(benchmark_name(results.benchmark))}")
@@ -48,7 +48,7 @@ def regret(results: Any, *, ax: Axes | None = None, legend: bool = True) -> Axes
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     if legend:
-        ax.legend(lines, [literal(name) for name in results.policies])
+        ax.legend(handles=lines)
     return ax
 
 

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from slb._support.words import decimal_places
 from slb.model import SwitchingBandit
 from slb.plots.pictures import heatmap
 from slb.plots.style import literal
@@ -30,7 +31,7 @@ def model_above_axes(bandit: SwitchingBandit, other_verdict: str) -> Axes:
     axes["P"].set_box_aspect(1 if shown > 10 else None)
 
     limits = law.means.min(), law.means.max()
-    decimals = max(1 - math.floor(math.log10(np.ptp(limits) or abs(limits[0]) or 1)), 0)
+    decimals = decimal_places(np.ptp(limits) or abs(limits[0]) or 1)
     has_numbers = few_states and shown <= 12 and decimals <= 4
     labels = {"title": "mean rewards", "xlabel": "state", "ylabel": "arm", "limits": limits}
     ax = axes["M"]
