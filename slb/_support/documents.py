@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from slb import _checks
 
 VERSION = version("switching-latent-bandits")
@@ -30,7 +32,7 @@ def save(path: str | os.PathLike[str], kind: str, format_version: int, content: 
         with draft.open("x", encoding="utf-8") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(json.dumps(document, allow_nan=False))
+            file.write(json.dumps(document, allow_nan=False, default=np.ndarray.tolist))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

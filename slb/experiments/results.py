@@ -98,8 +98,8 @@ class Results:
         after a single run). ``reward`` is the mean per step. ``seconds`` is the median processor
         time of a run. A replay's interval comes from its sequences, so one run is enough.
         """
-        mean, margin = self._interval(lambda regret: regret)
-        columns = {"regret": mean, "low": mean - margin, "high": mean + margin}
+        mean, low, high = self._interval(lambda regret: regret)
+        columns = {"regret": mean, "low": low, "high": high}
         columns["reward"] = self._reward[:, :, -1].mean(axis=1) / self._steps[-1]
         columns["seconds"] = np.median(self._seconds, axis=1)
         index = pd.Index(list(self.policies), name="policy")
@@ -111,20 +111,19 @@ class Results:
         The 95% interval is paired: noise that the two share in a run, or a sequence, cancels. If
         ``high`` is below zero, `a` is the better policy.
         """
+        names = list(self.policies)
         for name in (a, b):
-            if name not in list(self.policies):
-                raise ValueError(f"there is no policy {name!r}, only {list(self.policies)}")
-        first, second = map(list(self.policies).index, (a, b))
-        mean, margin = self._interval(lambda regret: regret[first] - regret[second])
-        interval = {"mean": mean, "low": mean - margin, "high": mean + margin}
-        return pd.Series(interval, name=f"{a} − {b}", dtype=float)
+            if name not in names:
+                raise ValueError(f"there is no policy {name!r}, only {names}")
+        interval = self._interval(lambda regret: regret[names.index(a)] - regret[names.index(b)])
+        return pd.Series(interval, ["mean", "low", "high"], name=f"{a} − {b}", dtype=float)
 
-    def _interval(self, of: Callable[[FloatArray], FloatArray]) -> tuple[FloatArray, FloatArray]:
-        """Return the mean and the margin `of` the policies' final regrets."""
+    def _interval(self, of: Callable[[FloatArray], FloatArray]) -> tuple[FloatArray, ...]:
+        """Return the mean `of` the policies' final regrets, and the two ends of its interval."""
         mean, margin = mean_and_margin(of(self._regret[:, :, -1]).T)
         if self._parts is not None:
             margin = running_margin(of(self._parts.regret), self._parts.lengths)[..., -1]
-        return mean, margin
+        return mean, mean - margin, mean + margin
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each policy's mean regret with its 95% band, and return the axes."""
@@ -135,18 +134,25 @@ class Results:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the results as JSON. An earlier such file is replaced whole, or not at all."""
         policies = [
-            {"name": name, "settings": settings, "seconds": self._seconds[k].tolist()}
-            | {"regret": self._regret[k].tolist(), "reward": self._reward[k].tolist()}
+            {
+                "name": name,
+                "settings": settings,
+                "seconds": self._seconds[k],
+                "regret": self._regret[k],
+                "reward": self._reward[k],
+            }
             for k, (name, settings) in enumerate(self.policies.items())
         ]
-        content = {"version": self.version, "seed": self.seed, "bandit": self.bandit}
-        content |= {
+        content = {
+            "version": self.version,
+            "seed": self.seed,
+            "bandit": self.bandit,
             "benchmark": self.benchmark,
-            "steps": self._steps.tolist(),
+            "steps": self._steps,
             "policies": policies,
         }
         if self._parts is not None:
-            content["parts"] = {key: part.tolist() for key, part in self._parts._asdict().items()}
+            content["parts"] = self._parts._asdict()
         documents.save(path, "results", FORMAT_VERSION, content)
 
     @classmethod

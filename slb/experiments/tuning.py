@@ -13,7 +13,7 @@ from slb.experiments.comparison import MAX_TOTAL_STEPS
 from slb.experiments.regret import total_means
 from slb.experiments.replay import replay
 from slb.model import SwitchingBandit
-from slb.running.custom import AnyPolicy, require_policy
+from slb.running.custom import AnyPolicy, require_named_policies
 from slb.simulation import Environment
 
 # One run is a poor guide to a policy that is lucky in some runs only, as SL-EC is after a short
@@ -58,15 +58,14 @@ def tune(
     grid = list(candidates)
     if not grid:
         raise ValueError("candidates is empty, so there is nothing to tune")
-    for position, policy in enumerate(grid):
-        require_policy(policy, f"candidate {position}")
+    named = {f"candidate {position}": policy for position, policy in enumerate(grid)}
+    require_named_policies(named)
     if isinstance(world, SwitchingBandit):
         if sequences is not None:
             raise ValueError("sequences is for a table: a bandit takes a horizon and runs")
         return grid[_successive_halving(world, grid, horizon, runs, seed)]
     if horizon is not None:
         raise ValueError("horizon is for a bandit: a table is played whole")
-    named = {f"candidate {position}": policy for position, policy in enumerate(grid)}
     return grid[replay(world, named, sequences=sequences, seed=seed).summary()["reward"].argmax()]
 
 

@@ -67,7 +67,7 @@ def test_a_table_is_replayed_and_a_tie_goes_to_the_first():
     ("arguments", "options", "words"),
     [
         ((LISTENER, [], 10), {}, "empty"),
-        ((LISTENER, [DiscountedGreedy], 10), {}, "candidate 0 is the class"),
+        ((LISTENER, [DiscountedGreedy], 10), {}, "'candidate 0' is the class"),
         ((LISTENER, [RoundRobin()]), {}, "horizon must be a whole number"),
         ((LISTENER, [RoundRobin()], 10), {"sequences": [0]}, "is for a table"),
         (([[0, 1]], [RoundRobin()], 10), {}, "is for a bandit"),
