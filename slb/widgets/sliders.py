@@ -95,7 +95,7 @@ def explore(draw: Callable[..., Figure], *, alt: str, **sliders: Slider | Iterab
     --------
     >>> def draw(stickiness):
     ...     figure, ax = plt.subplots()
-    ...     ax.plot(stickiness ** np.arange(50))
+    ...     ax.plot([stickiness**step for step in range(50)])
     ...     return figure
     >>> shown = explore(draw, alt="How long a mood lasts", stickiness=[0.5, 0.9, 0.99])
     """

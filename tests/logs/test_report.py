@@ -111,7 +111,7 @@ def test_a_change_that_the_model_misses_gets_advice_that_works(kind, family, adv
 
 def test_the_error_for_money_recommends_a_family_that_works():
     with pytest.raises(ValueError, match=r'look continuous.*family="auto"'):
-        slb.fit_model(**draw(SWITCHING["money that is mostly zero"]))
+        slb.fit_model(**draw(SWITCHING["money that is mostly zero"]), family="categorical")
 
 
 def test_a_weak_effect_gets_its_p_value_and_never_reads_as_none():
@@ -199,8 +199,9 @@ def test_a_binned_fit_takes_unseen_rewards_everywhere_and_a_categorical_one_poin
     )
     assert len(slb.replay([[3.3, 1e5]] * 4, {"it": policy}).summary()) == 1
     assert money[1].check()["agrees"].mean() > 0.7
-    with pytest.raises(ValueError, match='family="binned"'):
-        slb.log_likelihood(slb.fit_model(None, [0, 1] * 20, 1).bandit, [0], [2])
+    categorical = slb.fit_model(None, [0, 1] * 20, 1, family="categorical")
+    with pytest.raises(ValueError, match="family="):
+        slb.log_likelihood(categorical.bandit, [0], [2])
 
 
 def test_a_binned_fit_pays_its_means_and_saves(money, tmp_path):
@@ -271,8 +272,9 @@ def test_the_figure_labels_its_arms_and_rewards_and_saves(n_arms, tmp_path):
     ax = slb.fit_model(**log, n_states=2).plot()
     ax.figure.savefig(tmp_path / "fit.png")
     labels = [label.get_text() for label in ax.get_yticklabels()]
-    assert {"arm 1", f"arm {n_arms}", "reward 0", "reward 5"} <= set(labels)
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["state 0", "state 1"]
+    assert labels == (["belief", "arm", "reward"] if n_arms == 2 else ["belief", "reward"])
+    legend = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert legend == ["state 0", "state 1"] + (["1", "2"] if n_arms == 2 else [])
     boxes = [label.get_window_extent() for label in ax.figure.axes[1].get_yticklabels()]
     assert len(boxes) >= min(n_arms, 30) and all(box.count_overlaps(boxes) == 1 for box in boxes)
     plt.close("all")

@@ -113,7 +113,7 @@ def test_it_finds_the_gain_on_the_listener_and_the_recommended_policy_earns_it()
     assert earned - scope["log"]["reward"].mean() > gains["safe_gain"][name] > 0.1
 
 
-@pytest.mark.parametrize("sequence", [None, ["subject", "block"]])
+@pytest.mark.parametrize("sequence", [[], ["subject", "block"]])
 def test_a_column_of_propensities_and_a_reward_that_the_training_part_lacks(tmp_path, sequence):
     log = random_log(COINS, 4_000, 0).assign(chance=0.5)
     log["subject"], log["block"] = divmod(log.index // 100, 4)
