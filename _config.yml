@@ -44,7 +44,7 @@ sphinx:
     # The excluded methods are how the parts of slb talk to a reward law, and may change.
     autodoc_default_options:
       members: true
-      exclude-members: likelihoods, likelihoods_by_outcome, read, sample, to_document, uncoded
+      exclude-members: from_document, likelihoods, likelihoods_by_outcome, read, sample, to_document, uncoded
     autodoc_member_order: bysource
     autodoc_typehints: none  # the docstrings give shapes, and the source is one click away
     autodoc_preserve_defaults: true

@@ -25,6 +25,7 @@ USUAL = [
     fitting.order,
     fitting.reports,
     logs.reading,
+    logs.advice,
     live.live,
     comparisons.figure,
     comparisons.cores,

@@ -83,8 +83,3 @@ def replays() -> Rows:
     runs = (partial(play_table, sequences=np.arange(10**6) // n) for n in lengths.values())
     for name, seconds in zip(lengths, best_times(*runs), strict=True):
         yield Row(f"a step of replay, checks included, in {name}", duration(seconds / 10**6))
-    pulls = np.arange(10**6) % 4
-    log = {"oracle": policies.BeliefOracle(SMALL)}, pulls, table[:, 0], 1 / 4
-    runs = (partial(slb.evaluate, *log, sequences=np.arange(10**6) // n) for n in lengths.values())
-    for name, seconds in zip(lengths, best_times(*runs), strict=True):
-        yield Row(f"a step of `evaluate`, in {name}", duration(seconds / 10**6))

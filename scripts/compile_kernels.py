@@ -1,6 +1,7 @@
 """Compile the kernels that the chapters use, so that a reader need not wait for them."""
 
 import numpy as np
+import pandas as pd
 from scipy.stats import norm
 
 import slb
@@ -10,15 +11,12 @@ from slb import policies
 def main() -> None:
     table = [[[0.1, 0.9], [0.9, 0.1]], [[0.9, 0.1], [0.1, 0.9]]]
     bandit = slb.SwitchingBandit([[0.9, 0.1], [0.1, 0.9]], slb.ObservationModel(table, [0, 1]))
-    evaluated = [
+    replayed = [
         policies.BeliefOracle(bandit),
         policies.RoundRobin(),
         policies.DiscountedGreedy(0.9),
         policies.FadingBelief(bandit, 0.9),
         policies.EpsilonGreedy(0.1),
-    ]
-    replayed = [
-        *evaluated,
         policies.GLRklUCB(),
         policies.SlidingWindowUCB(10),
         policies.PlanningLearner(known_observations=False),
@@ -38,10 +36,10 @@ def main() -> None:
     for policy in replayed:
         for sequences in (None, np.arange(100) // 50):
             slb.replay(np.eye(2).repeat(50, axis=0), {"it": policy}, sequences=sequences)
-    for policy in evaluated:
-        for sequences in (None, np.arange(100) // 50):
-            arms, rewards = np.arange(100) % 2, np.arange(100) // 50
-            slb.evaluate({"it": policy}, arms, rewards, 0.5, sequences=sequences)
+    for sequence in 0, np.arange(500) // 50:
+        run = slb.simulate(bandit, policies.EpsilonGreedy(1), 500, seed=0)
+        log = pd.DataFrame({"arm": run.arms, "reward": run.rewards, "sequence": sequence})
+        slb.recommend(log.assign(propensity=0.5))
 
     bells = slb.ContinuousModel([[norm(0), norm(1)], [norm(1), norm(0)]])
     for law in bandit.observations, bells:

@@ -22,9 +22,11 @@ from slb.inference.filter import filter_beliefs, log_likelihood
 from slb.inference.prediction import predict_rewards
 from slb.inference.smoother import smooth_beliefs
 from slb.inference.viterbi import decode_states
-from slb.logs.evaluation import evaluate
+from slb.logs.deployment import load_policy
+from slb.logs.evaluating.evaluate import evaluate
 from slb.logs.fit import fit_model
 from slb.logs.reading.read import read_log
+from slb.logs.recommendation import recommend
 from slb.logs.verdict.evidence import check_switching
 from slb.model import ObservationModel, SwitchingBandit
 from slb.model.chain import stationary_distribution
@@ -53,6 +55,7 @@ __all__ = [
     "fit_model",
     "gauntlet",
     "listener_bandit",
+    "load_policy",
     "log_likelihood",
     "match_states",
     "movielens",
@@ -60,6 +63,7 @@ __all__ = [
     "predict_rewards",
     "random_bandit",
     "read_log",
+    "recommend",
     "replay",
     "select_arms",
     "simulate",

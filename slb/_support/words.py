@@ -19,6 +19,17 @@ def rounded(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.12g}"
 
 
+def with_interval(estimate: float, *interval: float) -> str:
+    """Write an estimate and any interval, to two significant figures of the interval's width."""
+    if math.isnan(estimate):
+        return "no rewards"
+    if not interval:
+        return rounded(estimate)
+    low, high = interval
+    digits = decimal_places(high - low if low < high < math.inf else abs(estimate) / 10)
+    return f"{estimate:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
+
+
 def decimal_places(width: float) -> int:
     """Return the decimal places that show two significant figures of a width."""
     return max(1 - math.floor(math.log10(width)), 0) if width > 0 else 0

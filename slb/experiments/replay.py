@@ -2,13 +2,13 @@
 
 import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slb import _checks
-from slb._checks import FloatArray, IntArray
+from slb._checks import FloatArray, IntArray, Seed
 from slb._support.documents import VERSION
 from slb._support.intervals import independent_parts
 from slb._support.progress import Progress, Report, one_blas_thread
@@ -129,16 +129,47 @@ def replay(
 
 
 def watch(bound: BoundPolicy, log: Log, report: Report, seed: int) -> IntArray:
-    """Return the arm that a policy chooses at each step, when it is told the log's pulls."""
-    arms, choices = np.array(bound.order.to_model)[log.arms], np.empty(len(log), np.int64)
-    outcomes = np.zeros_like(arms) if bound.law.coding is None else bound.law.read(log.rewards)
+    """Return the arm that a policy chooses at each step, when it is told the log's pulls.
+
+    It is not told of a step with no reward, for which its next choice stands in.
+    """
+    seen = log.with_rewards()
+    arms, choices = np.array(bound.order.to_model)[seen.arms], np.empty(len(seen), np.int64)
+    outcomes = np.zeros_like(arms) if bound.law.coding is None else bound.law.read(seen.rewards)
 
     def source(rows: slice) -> RewardSource:
-        return LoggedRows(0, arms[rows], outcomes[rows], log.rewards[rows], choices[rows])
+        return LoggedRows(0, arms[rows], outcomes[rows], seen.rewards[rows], choices[rows])
 
-    told, rng = History(bound.law, len(log), report), _checks.generator((seed, 0))
-    play_sequences(bound.policy, bound.offered, source, log.bounds(), told, rng)
-    return np.array(bound.order.to_actual)[choices]
+    _play_along(bound, source, seen, report, (seed, 0))
+    next_seen = np.minimum(log.recorded().cumsum() - log.recorded(), len(seen) - 1)
+    return np.array(bound.order.to_actual)[choices[next_seen]]
+
+
+def pull(bound: BoundPolicy, table: FloatArray, log: Log, report: Report, seed: Seed) -> FloatArray:
+    """Return what a policy earns at each step of a table that has a log's sequences and arms."""
+    data = RewardTable(table, log.arm_names, log.bounds(), log.rows)
+    source = functools.partial(_rows, *_read(data, bound.law, tuple(bound.order.to_actual)))
+    return _play_along(bound, source, log, report, seed).rewards
+
+
+def _play_along(
+    bound: BoundPolicy,
+    source: Callable[[slice], RewardSource],
+    log: Log,
+    report: Report,
+    seed: Seed,
+) -> History:
+    history = History(bound.law, len(log), report)
+    if log.available is not None:
+        if not bound.policy.respects_available:
+            raise ValueError(
+                "this policy cannot keep to the arms that are on offer. BeliefOracle, "
+                "FadingBelief, FixedRanking, DiscountedGreedy and DiscountedThompson can"
+            )
+        history.available = log.available.take(bound.order.to_actual, axis=1)
+    rng = _checks.generator(seed)
+    play_sequences(bound.policy, bound.offered, source, log.bounds(), history, rng)
+    return history
 
 
 def _rows(rewards: FloatArray, outcomes: IntArray | None, rows: slice) -> RewardSource:

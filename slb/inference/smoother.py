@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slb._checks import BoolArray, FloatArray
+from slb._checks import BoolArray, FloatArray, IntArray
 from slb._support.compiled import kernel, unsigned
 from slb._support.progress import spans
 from slb.inference import logarithms
 from slb.inference.filter import forward, log_and_likelihoods, predict, refuse_impossible
 from slb.model import Likelihoods, SwitchingBandit
+from slb.model.chain import draw
 from slb.model.log import Log
 
 
@@ -72,6 +73,33 @@ def _backward(
             for j in range(n_states):
                 out.gradient[i, j] += filtered * weighted[j]
             out.beliefs[t, i] = filtered * beta[i]
+
+
+def sample_states(
+    transitions: FloatArray,
+    initial: FloatArray,
+    likelihoods: Likelihoods,
+    starts: BoolArray,
+    rng: np.random.Generator,
+) -> IntArray:
+    """Draw a path of states from its posterior: filter forwards, and then sample backwards."""
+    filtered = forward(transitions, initial, likelihoods, starts).beliefs
+    return _sample_backwards(filtered, transitions.copy(), starts, rng)
+
+
+@kernel
+def _sample_backwards(
+    filtered: FloatArray, transitions: FloatArray, starts: BoolArray, rng: np.random.Generator
+) -> IntArray:
+    """Draw sₜ ∝ fₜ ∘ P[:, sₜ₊₁], or from fₜ alone at the last step of a sequence."""
+    path, totals = np.zeros(len(starts), dtype=np.int64), np.empty(len(transitions))
+    for t in range(len(starts) - 1, -1, -1):
+        is_last, total = t + 1 == len(starts) or starts[t + 1], 0.0
+        for s in range(len(totals)):
+            total += filtered[t, s] * (1.0 if is_last else transitions[s, path[t + 1]])
+            totals[s] = total
+        path[t] = draw(totals, rng.random() * total)
+    return path
 
 
 def smooth_beliefs(

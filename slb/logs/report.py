@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slb._support.words import counted, decimal_places, listed, rounded
+from slb._support.words import counted, decimal_places, listed, with_interval
 from slb.inference.filter import forward, predicted_beliefs
 from slb.inference.smoother import forward_backward
 from slb.logs.verdict import alternatives, order
@@ -145,16 +145,16 @@ class Report:
         law, states = self.law, list(self.law.state_names)
         by_arm = pd.Series(self.log.rewards).groupby(self.log.arms).agg(["mean", "count"])
         if self.verdict != "switching" and self.intervals is None:
-            columns = {"mean": by_arm["mean"].map(_cell), "rewards": by_arm["count"]}
+            columns = {"mean": by_arm["mean"].map(with_interval), "rewards": by_arm["count"]}
             return {"Mean rewards in the log": pd.DataFrame(columns).set_axis(law.arm_names)}
 
         rows: Any = zip(np.append(self.bandit.transitions, law.means), strict=True)
         if self.intervals is not None:
             rows = self.intervals.loc[["transition", "mean"], ["estimate", "low", "high"]].values
-        cells = np.array([_cell(*row) for row in rows], dtype=object)
+        cells = np.array([with_interval(*row) for row in rows], dtype=object)
         transitions, means = np.split(cells, [len(states) ** 2])
         means = means.reshape(len(states), -1).T
-        means[by_arm["count"] == 0] = _cell(math.nan)
+        means[by_arm["count"] == 0] = with_interval(math.nan)
         note = "" if self.intervals is None else ", with 95% intervals"
         tables = {f"Mean rewards{note}": pd.DataFrame(means, law.arm_names, states)}
         if len(states) == 1:
@@ -174,14 +174,3 @@ def _undetermined(intervals: pd.DataFrame) -> list[str]:
     if len(unknown) > 4:
         unknown[4:] = [f"{len(unknown) - 4:,} more"]
     return [f"The log cannot determine {listed(unknown)}."] if unknown else []
-
-
-def _cell(estimate: float, *interval: float) -> str:
-    """Write an estimate and any interval, to two significant figures of the interval's width."""
-    if math.isnan(estimate):
-        return "no rewards"
-    if not interval:
-        return rounded(estimate)
-    low, high = interval
-    digits = decimal_places(high - low if low < high < math.inf else abs(estimate) / 10)
-    return f"{estimate:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"

@@ -64,23 +64,25 @@ class SwitchingBandit(Immutable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. An earlier model's file is replaced whole, or not at all."""
-        content = {
-            "version": documents.VERSION,
+        content = {"version": documents.VERSION} | self.to_document()
+        documents.save(path, "model", FORMAT_VERSION, content)
+
+    def to_document(self) -> documents.Document:
+        return {
             "transitions": self.transitions.tolist(),
             "initial": self.initial.tolist(),
             "observations": self.observations.to_document(),
         }
-        documents.save(path, "model", FORMAT_VERSION, content)
+
+    @classmethod
+    def from_document(cls, document: documents.Document) -> SwitchingBandit:
+        law = from_document(document["observations"])
+        return cls(read_only(document["transitions"]), law, read_only(document["initial"]))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> SwitchingBandit:
         """Read a file written by `save`, in this release or any earlier one."""
-
-        def build(document: documents.Document) -> SwitchingBandit:
-            law = from_document(document["observations"])
-            return cls(read_only(document["transitions"]), law, read_only(document["initial"]))
-
-        return documents.load(path, "model", FORMAT_VERSION, build)
+        return documents.load(path, "model", FORMAT_VERSION, cls.from_document)
 
     def __repr__(self) -> str:
         return f"SwitchingBandit({repr(self.observations).partition('(')[2]}"

@@ -23,7 +23,8 @@ class Log:
     outcomes: np.ndarray  # the rewards as a model reads them: indices, or the rewards themselves
     starts: BoolArray  # true where a sequence begins
     rows: IntArray  # each step's row in the user's table
-    propensities: FloatArray | None = None
+    propensities: FloatArray | None = None  # NaN for a missed trial
+    available: BoolArray | None = None  # (T, I): the arms on offer, unless all always are
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -95,7 +96,7 @@ def checked_log(
         raise ValueError("every reward of the log is missing")
     if propensities is not None:
         each = np.full(steps, propensities) if np.ndim(propensities) == 0 else propensities
-        propensities = number_column("propensities", each, steps)
+        propensities = np.where(absent, np.nan, number_column("propensities", each, steps))
 
     rows, starts = find_sequences(steps, lengths, sequences)
     log = Log(names, positions, rewards, rewards, starts, np.arange(steps), propensities)

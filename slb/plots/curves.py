@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from slb._checks import FloatArray
 from slb._support.intervals import mean_and_margin
 from slb._support.words import benchmark_name
-from slb.plots.style import axes_or_new, literal, policy_styles
+from slb.plots.style import COLOURS, axes_or_new, literal, policy_styles
 
 
 def band(x: ArrayLike, samples: ArrayLike, *, ax: Axes | None = None, **style: Any) -> Axes:
@@ -49,6 +49,17 @@ def regret(results: Any, *, ax: Axes | None = None, legend: bool = True) -> Axes
         axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     if legend:
         ax.legend(handles=lines)
+    return ax
+
+
+def gains(table: Any, chosen: str | None, ax: Axes | None) -> Axes:
+    """Draw the gains in a table of `slb.evaluate`, with the `chosen` policy's in colour."""
+    ax = axes_or_new(ax, height=1.1 + 0.4 * len(table))
+    colours = [COLOURS[0] if name == chosen else "0.4" for name in table.index]
+    ax.hlines(table.index, table["gain_low"], table["gain_high"], colours)
+    ax.scatter(table["gain"], table.index, s=16, c=colours)
+    ax.axvline(0, color="0.6", linewidth=1)
+    ax.set(xlabel="gain per step over the log", ylim=(len(table) - 0.5, -0.5))
     return ax
 
 

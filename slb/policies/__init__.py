@@ -10,7 +10,7 @@ The built-in policies answer the same calls, so one can be wrapped or driven fro
 A learner is never handed P or the states. Ties between arms go to the lowest index.
 
 Live, each `act` is one step, and `update` takes the rewards in the order of the pulls. They may
-come late or in batches: meanwhile a schedule moves on, and a belief stays as it was. Give NaN for a
+come late or in batches: meanwhile a schedule moves on, and so does a belief. Give NaN for a
 reward that is lost. A policy can be pickled or copied at any time, and carries on exactly. If a
 refit fails, it warns, keeps its rule for as long again, and then tries anew. A learner keeps its
 log, 24 bytes a step; a policy that will not refit keeps none. At its first refit after it was
@@ -37,7 +37,7 @@ from slb.policies.rivals.particles import ParticleThompson
 from slb.policies.rivals.posterior import PSRL
 from slb.policies.rivals.squarecb import SquareCB
 from slb.policies.rivals.thompson import ModelThompson
-from slb.policies.schedules import RoundRobin
+from slb.policies.schedules import FixedRanking, RoundRobin
 from slb.policies.slec import SLEC, PlanningSLEC
 
 __all__ = [
@@ -54,6 +54,7 @@ __all__ = [
     "EpsilonGreedy",
     "Exp3S",
     "FadingBelief",
+    "FixedRanking",
     "GLRklUCB",
     "MemorylessOracle",
     "ModelThompson",

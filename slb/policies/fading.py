@@ -12,7 +12,7 @@ from slb.inference.filter import Tracker, advance, track
 from slb.model import RewardLaw
 from slb.policies._base import InformedPolicy
 from slb.policies.greedy import expected_reward
-from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, best_arm, compiled
 
 
 @compiled
@@ -27,14 +27,12 @@ class CorrectedGreedy(NamedTuple):
     counts: FloatArray  # (I,): the discounted number of those rewards
 
     def act(self, t: int, rng: Generator) -> int:
-        best, best_value = 0, -np.inf
-        for arm in range(len(self.counts)):
-            total_error = self.errors[arm] + self.optimism * self.weight
-            correction = total_error / (self.counts[arm] + self.weight)
-            value = expected_reward(self.tracker.belief, self.means, arm) + correction
-            if value > best_value:
-                best, best_value = arm, value
-        return best
+        return best_arm(self, len(self.counts), None, rng)
+
+    def value(self, arm: int, rng: Generator) -> float:
+        total_error = self.errors[arm] + self.optimism * self.weight
+        correction = total_error / (self.counts[arm] + self.weight)
+        return expected_reward(self.tracker.belief, self.means, arm) + correction
 
     def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
         if not math.isnan(reward):
@@ -82,6 +80,7 @@ class FadingBelief(InformedPolicy):
     _: KW_ONLY
     weight: float = 5.0
     optimism: float = 0.0
+    respects_available = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,7 +13,7 @@ from slb._checks import FloatArray
 from slb._support.words import counted
 from slb.model import RewardLaw, labels
 from slb.policies._base import Policy, rescaled
-from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, best_arm, compiled
 
 
 @compiled
@@ -25,14 +25,12 @@ class FadingCounts(NamedTuple):
     counts: FloatArray  # (I, 2)
 
     def act(self, t: int, rng: Generator) -> int:
-        best, best_value = 0, -np.inf
-        for arm in range(len(self.counts)):
-            wins = self.prior[arm, 0] + self.counts[arm, 0]
-            losses = self.prior[arm, 1] + self.counts[arm, 1]
-            value = rng.beta(wins, losses) if self.sample else wins / (wins + losses)
-            if value > best_value:
-                best, best_value = arm, value
-        return best
+        return best_arm(self, len(self.counts), None, rng)
+
+    def value(self, arm: int, rng: Generator) -> float:
+        wins = self.prior[arm, 0] + self.counts[arm, 0]
+        losses = self.prior[arm, 1] + self.counts[arm, 1]
+        return rng.beta(wins, losses) if self.sample else wins / (wins + losses)
 
     def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
         for other in range(len(self.counts)):
@@ -49,6 +47,7 @@ class _Discounted(Policy):
     _: KW_ONLY
     prior: ArrayLike | Mapping[str, float] | None = None
     weight: float = 2.0
+    respects_available = True
 
     def __post_init__(self) -> None:
         self.discount = _checks.number("discount", self.discount, high=1)

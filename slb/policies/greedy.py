@@ -48,6 +48,9 @@ class Greedy(NamedTuple):
             return random_arm(self.means.shape[1], rng)
         return greedy_arm(self.tracker.belief, self.means)
 
+    def value(self, arm: int, rng: Generator) -> float:
+        return expected_reward(self.tracker.belief, self.means, arm)
+
     def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
         advance(self.tracker, self.likelihoods[arm, outcome])
 
@@ -72,6 +75,8 @@ class BeliefOracle(InformedPolicy):
     >>> float(run.rewards.mean().round(1))
     0.7
     """
+
+    respects_available = True
 
     def _episodes(
         self, observations: RewardLaw, horizon: int, log: History, rng: Generator

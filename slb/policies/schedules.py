@@ -11,7 +11,7 @@ from slb.estimation.algorithm_1 import sweep_arm
 from slb.model import RewardLaw, labels
 from slb.model.columns import column
 from slb.policies._base import Policy, random_arm
-from slb.running.rules import FOREVER, Episodes, Generator, History, compiled
+from slb.running.rules import FOREVER, Episodes, Generator, History, best_arm, compiled
 
 
 @compiled
@@ -35,6 +35,22 @@ class AtRandom(NamedTuple):
 
     def act(self, t: int, rng: Generator) -> int:
         return random_arm(self.n_arms, rng)
+
+    def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
+        pass
+
+
+@compiled
+class Ranked(NamedTuple):
+    """Pull the first arm of a list that is on offer."""
+
+    ranks: IntArray  # (I,): 0 for the first
+
+    def act(self, t: int, rng: Generator) -> int:
+        return best_arm(self, len(self.ranks), None, rng)
+
+    def value(self, arm: int, rng: Generator) -> float:
+        return -self.ranks[arm]
 
     def update(self, t: int, arm: int, outcome: int, reward: float, rng: Generator) -> None:
         pass
@@ -65,6 +81,33 @@ class RoundRobin(Policy):
         self, observations: RewardLaw, horizon: int, log: History, rng: Generator
     ) -> Episodes:
         yield Sweep(labels.arm_subset(self.arms, observations.arm_names)), FOREVER
+
+
+@dataclass
+class FixedRanking(Policy):
+    """Always pull the first of these arms that is on offer. Any other arm comes after them.
+
+    Examples
+    --------
+    >>> import slb
+    >>> policy = slb.policies.FixedRanking(["piano", "folk"])
+    >>> slb.simulate(slb.listener_bandit(), policy, 3, seed=0).arms
+    array([1, 1, 1])
+    """
+
+    arms: Sequence[int | str] | IntArray | None
+    respects_available = True
+
+    def __post_init__(self) -> None:
+        self.arms = arm_list(self.arms)
+
+    def _episodes(
+        self, observations: RewardLaw, horizon: int, log: History, rng: Generator
+    ) -> Episodes:
+        listed = labels.arm_subset(self.arms, observations.arm_names)
+        ranks = np.full(observations.n_arms, len(listed))
+        ranks[listed] = range(len(listed))
+        yield Ranked(ranks), FOREVER
 
 
 def arm_list(arms: Sequence[int | str] | IntArray | None) -> list[int | str] | None:

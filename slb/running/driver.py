@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from slb import _checks
-from slb._checks import FloatArray
+from slb._checks import BoolArray, FloatArray
 from slb._support.progress import Report, no_report
 from slb._support.words import counted
 from slb.model import Arms, require_law
@@ -23,6 +23,7 @@ from slb.running.rules import (
     Generator,
     History,
     Rule,
+    best_arm,
     uses_likelihoods,
     with_likelihoods,
 )
@@ -32,6 +33,8 @@ METHODS = ("start", "act", "update")
 
 class Policy:
     """A built-in policy. `simulate` compiles its rules; the three methods run them in Python."""
+
+    respects_available = False  # true if its rule pulls the arm of the highest `value`
 
     def __post_init__(self) -> None:
         """Check the settings."""
@@ -168,16 +171,27 @@ class LiveRun:
         self.pulls = self.steps = self.rewards = 0
         self.driver.current_rule()
 
-    def act(self) -> int:
-        rule = self._rule()
-        arm = getattr(rule, "act_live", rule.act)(self.pulls, self.driver.rng)
+    def act(self, available: BoolArray | None = None) -> int:
+        rule, rng = self._rule_for_next_pull(), self.driver.rng
+        if available is None:
+            arm = getattr(rule, "act_live", rule.act)(self.pulls, rng)
+        else:
+            arm = best_arm(rule, len(available), available, rng)
         self.pulls += 1
         return self.arms.for_act(arm)
 
     def belief(self) -> FloatArray | None:
-        rule = self._rule()
+        rule = self._rule_for_next_pull()
         belief = getattr(getattr(rule, "tracker", rule), "belief", None)
         return None if belief is None else belief.copy()
+
+    def _rule_for_next_pull(self) -> Any:
+        """The state has moved on at each pull whose reward is still to come, so the belief does."""
+        rule: Any = self._rule()
+        if self.pulls == self.steps or not hasattr(rule, "tracker"):
+            return rule
+        moves = np.linalg.matrix_power(rule.tracker.transitions, self.pulls - self.steps)
+        return rule._replace(tracker=rule.tracker._replace(belief=rule.tracker.belief @ moves))
 
     def update(self, arm: Any, reward: float) -> None:
         law, log = self.driver.law, self.driver.log

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slb._checks import FloatArray, IntArray
-from slb._support.compiled import inlined_method, kernel, unsigned
+from slb._checks import BoolArray, FloatArray, IntArray
+from slb._support.compiled import inlined, inlined_method, kernel, unsigned
 from slb.model import RewardLaw
 from slb.model.chain import draw
 from slb.running.driver import Driver
-from slb.running.rules import COMPILED, Generator, Rule, uses_likelihoods, with_likelihoods
+from slb.running.rules import (
+    COMPILED,
+    Generator,
+    Rule,
+    best_arm,
+    uses_likelihoods,
+    with_likelihoods,
+)
 
 UNKNOWN_REWARD = "the policy's model lacks a reward of the bandit:"
 
@@ -87,10 +94,19 @@ def pull(source: Source, t: int, arm: int, prepared: Any) -> tuple[int, int, flo
     return source.pull(t, arm, prepared)
 
 
+@inlined
+def choose(rule: Rule, available: BoolArray | None, row: int, t: int, rng: Generator) -> int:
+    """Let a rule act. Without `available`, Numba compiles only the first branch."""
+    if available is None:
+        return act(rule, t, rng)
+    return best_arm(rule, available.shape[1], available[row], rng)
+
+
 @kernel
 def play(
     rule: Rule,
     source: Source,
+    available: BoolArray | None,
     offset: int,
     arms: IntArray,
     outcomes: IntArray,
@@ -106,7 +122,8 @@ def play(
     """
     for t in range(start, stop):
         prepared = begin_step(source, t + offset, reward_rng)  # first, to overlap with `act`
-        arm, outcome, reward = pull(source, t + offset, unsigned(act(rule, t, rng)), prepared)
+        choice = unsigned(choose(rule, available, t + offset, t, rng))
+        arm, outcome, reward = pull(source, t + offset, choice, prepared)
         update(rule, t, unsigned(arm), unsigned(outcome), reward, rng)
         arms[t], outcomes[t], rewards[t] = arm, outcome, reward
 
@@ -176,7 +193,7 @@ class Player:
             rule, source = prepare(rule, driver.law, self.source, start, stop)
             loop = play if type(rule) in COMPILED else getattr(play, "py_func", play)
             columns, clock = (log.arms, log.outcomes, log.rewards), time.perf_counter()
-            loop(rule, source, 0, *columns, start, stop, self.reward_rng, driver.rng)
+            loop(rule, source, log.available, 0, *columns, start, stop, self.reward_rng, driver.rng)
             seconds = time.perf_counter() - clock
             log.time = stop
             log.report(stop - start)

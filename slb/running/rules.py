@@ -12,7 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from slb._checks import FloatArray, IntArray
+from slb._checks import BoolArray, FloatArray, IntArray
+from slb._support.compiled import inlined, inlined_method
 from slb._support.progress import Report, no_report
 from slb.model import Likelihoods, RewardLaw
 from slb.model.log import Log
@@ -43,6 +44,24 @@ def compiled(rule: Kind) -> Kind:
     return rule
 
 
+@inlined_method
+def value(rule: Any, arm: int, rng: Generator) -> float:
+    """Return what an arm is worth to a rule that pulls the best one. Not every rule has this."""
+    return rule.value(arm, rng)
+
+
+@inlined
+def best_arm(rule: Any, n_arms: int, available: BoolArray | None, rng: Generator) -> int:
+    """Return the available arm of the highest `value`. Ties go to the lowest index."""
+    best, best_value = 0, -np.inf
+    for arm in range(n_arms):
+        if available is None or available[arm]:
+            worth = value(rule, arm, rng)
+            if worth > best_value:
+                best, best_value = arm, worth
+    return best
+
+
 def uses_likelihoods(rule: Any) -> bool:
     """Whether a rule looks outcomes up in a table of likelihoods."""
     return hasattr(rule, "likelihoods")
@@ -59,6 +78,7 @@ class History:
     def __init__(self, law: RewardLaw, capacity: int, report: Report = no_report) -> None:
         self.law, self.time = law, 0
         self.report = report  # is told of the steps that are played
+        self.available: BoolArray | None = None  # the arms on offer at each step, if not all
         self.arms: IntArray = np.empty(capacity, dtype=np.int64)
         self.outcomes: IntArray = np.empty(capacity, dtype=np.int64)
         self.rewards: FloatArray = np.empty(capacity)

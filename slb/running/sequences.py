@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from slb._checks import FloatArray, IntArray
+from slb._checks import BoolArray, FloatArray, IntArray
 from slb._support.compiled import kernel
 from slb.model import RewardLaw
 from slb.running.custom import CustomPolicy
@@ -39,14 +39,18 @@ def play_sequences(
         rows = slice(bounds[k], bounds[last])
         source = source_of(rows)
         arms, outcomes, rewards = log.arms[rows], log.outcomes[rows], log.rewards[rows]
+        available = None if log.available is None else log.available[rows]
         if together:
             cuts = bounds[k : last + 1] - bounds[k]
             prepared, source = prepare(rule, log.law, source, 0, int(cuts[-1]))
-            _play_each(prepared, source, memory, fresh, cuts, arms, outcomes, rewards, rng)
+            _play_each(
+                prepared, source, available, memory, fresh, cuts, arms, outcomes, rewards, rng
+            )
             log.report(int(cuts[-1]))
         else:
             driver = Driver(policy, offered, int(lengths[k]), rng, 0, log.report)
             driver.log.arms, driver.log.outcomes, driver.log.rewards = arms, outcomes, rewards
+            driver.log.available = available
             Player(driver, source, rng).play_until(driver.horizon)
         k, log.time = last, int(bounds[last])
 
@@ -87,6 +91,7 @@ def _is_memory(part: Any) -> bool:
 def _play_each(
     rule: Rule,
     source: Source,
+    available: BoolArray | None,
     memory: tuple[np.ndarray, ...],
     fresh: tuple[np.ndarray, ...],
     bounds: IntArray,
@@ -103,4 +108,4 @@ def _play_each(
                 used[byte] = new[byte]
         start, stop = bounds[k], bounds[k + 1]
         own = arms[start:], outcomes[start:], rewards[start:]
-        play(rule, source, start, own[0], own[1], own[2], 0, stop - start, rng, rng)
+        play(rule, source, available, start, own[0], own[1], own[2], 0, stop - start, rng, rng)

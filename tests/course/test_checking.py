@@ -186,6 +186,7 @@ OTHER = slb.random_bandit(2, 3, 5, seed=0)
 BUILT_IN = [
     policies.SLEC(100),
     policies.RoundRobin(),
+    policies.FixedRanking([1]),
     policies.AnytimeLearner(),
     policies.EpsilonGreedy(0.1),
     policies.SlidingWindowUCB(50),

@@ -1,14 +1,15 @@
 """The template notebook, with its first cell filled in for files of several shapes."""
 
 import json
-import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from deployed import TRAP, logged, table_of
 from folders import ROOT, SHARED
 from scipy.stats import norm
 from worlds import fixed_states, log_of, rare_clicks
@@ -26,14 +27,14 @@ COINS = slb.SwitchingBandit(
 )
 
 
-def run_cells(scope, visible_only=False, **settings):
-    """Return what the cells displayed. The first is run too, and then `settings` replace it."""
+def run_cells(scope, only=None, **settings):
+    """Run every cell, or those that contain `only`. The `settings` replace the first cell's."""
     cells = [c for c in json.loads(NOTEBOOK.read_bytes())["cells"] if c["cell_type"] == "code"]
     shown = []
     with plt.rc_context():
-        for cell in cells:
-            if not (visible_only and "hide-input" in cell["metadata"].get("tags", [])):
-                exec("".join(cell["source"]), scope)
+        for source in ("".join(cell["source"]) for cell in cells):
+            if only is None or only in source:
+                exec(source, scope)
             scope |= {"ARM": "arms", "REWARD": "rewards", "display": shown.append} | settings
         plt.gcf().canvas.draw()
     plt.close("all")
@@ -42,10 +43,10 @@ def run_cells(scope, visible_only=False, **settings):
 
 def run_all(path, **settings):
     scope = {}
-    assert run_cells(scope, PATH=str(path), **settings) == []  # no error, and no warning
+    assert run_cells(scope, PATH=str(path), **settings) == []  # no warning
     assert scope["fit"]._repr_html_()
-    assert path.with_suffix(".model.json").exists() == scope["fit"].switching
-    return scope["fit"], scope["gains"]
+    assert Path(f"{path}.policy-1.json").exists() == (scope["advice"].name is not None)
+    return scope["fit"], scope["advice"]
 
 
 def random_log(bandit, steps, seed):
@@ -53,37 +54,35 @@ def random_log(bandit, steps, seed):
     return pd.DataFrame({"arms": [f"arm {arm}" for arm in run.arms], "rewards": run.rewards})
 
 
-def test_an_experiment_with_subjects_blocks_numbered_arms_and_missed_trials(tmp_path, capsys):
+def test_an_experiment_with_subjects_blocks_numbered_arms_and_missed_trials(tmp_path):
     log = log_of(COINS, 40, 100, 0)
     log["subjID"], log["block"] = divmod(log.pop("sequences"), 4)
     log["arms"] = (log["arms"] + 1).astype("Int64")
     log.loc[::97, ["arms", "rewards"]] = None
     log.to_csv(tmp_path / "study.tsv", sep="\t", index=False)
-    fit, gain = run_all(tmp_path / "study.tsv", SEQUENCE=["subjID", "block"])
+    fit, advice = run_all(tmp_path / "study.tsv", SEQUENCE=["subjID", "block"])
     assert fit.switching and fit.bandit.observations.arm_names == ("1", "2")
     assert fit.bandit.transitions.trace() / 2 == pytest.approx(0.95, abs=0.015)
-    assert gain is None
-    position, name = re.search(r"position (\d), .* named '(\d)'", capsys.readouterr().out).groups()
-    assert int(name) == int(position) + 1
+    assert "To collect them" in advice.text
 
 
-def test_tastes_give_no_evidence_and_no_model(tmp_path, capsys):
+def test_tastes_give_no_evidence_and_no_policy(tmp_path, capsys):
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"user": np.repeat(range(40), 160), "arms": np.arange(6_400) // 20 % 8})
     log["rewards"] = rng.binomial(1, rng.random((40, 8))[log["user"], log["arms"]])
     log.to_csv(tmp_path / "blocks.csv", index=False)
     fit, _ = run_all(tmp_path / "blocks.csv", SEQUENCE="user", STATES=2)
-    assert fit.verdict == "no evidence" and "No model of blocks.csv" in capsys.readouterr().out
+    assert fit.verdict == "no evidence" and "none was saved" in capsys.readouterr().out
 
 
-def test_an_export_of_interleaved_users_newest_first_from_a_spreadsheet(tmp_path, capsys):
+def test_an_export_of_interleaved_users_newest_first_from_a_spreadsheet(tmp_path):
     log = log_of(LISTENER, 50, 200, 0)
     log["arms"] = np.array(["Café", "US$ 5 or $6", "a;b", "<i>"])[log["arms"]]
     log["when"] = pd.Timestamp("2025-03-01") + pd.to_timedelta(log.index % 200, "min")
     options = {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "index": False}
     log.sort_values("when", ascending=False).to_csv(tmp_path / "export.csv", **options)
-    fit, _ = run_all(tmp_path / "export.csv", SEQUENCE="sequences", TIME="when")
-    assert fit.switching and "cannot be known" in capsys.readouterr().out
+    fit, advice = run_all(tmp_path / "export.csv", SEQUENCE="sequences", TIME="when")
+    assert fit.switching and "no propensities" in advice.text
     assert np.sort(fit.bandit.transitions.diagonal()) == pytest.approx([0.92, 0.94, 0.94], abs=0.03)
 
 
@@ -91,8 +90,8 @@ def test_one_long_sequence_of_one_continuous_arm(tmp_path):
     law = slb.ContinuousModel([[norm(-200, 30)], [norm(-100, 50)]])
     log = log_of(slb.SwitchingBandit(COINS.transitions, law), 1, 2_000, 0)
     log[["rewards"]].to_csv(tmp_path / "sensor.csv", index=False)
-    fit, gain = run_all(tmp_path / "sensor.csv", ARM=None)
-    assert fit.switching and gain is None
+    fit, advice = run_all(tmp_path / "sensor.csv", ARM=None)
+    assert fit.switching and "only one arm" in advice.text
     assert np.sort(fit.bandit.observations.means[:, 0]) == pytest.approx([-200, -100], abs=6)
 
 
@@ -104,13 +103,13 @@ def test_a_log_with_no_switching_runs_to_the_end_and_says_so(tmp_path, world, n_
     assert fit.verdict == "no evidence" and len(fit.bandit.initial) == n_states
 
 
-def test_it_finds_the_gain_on_the_listener_and_the_recommended_policy_earns_it():
+def test_on_its_sample_the_policy_that_it_saves_is_the_tested_one_and_earns_its_estimate():
     scope = {}
     run_cells(scope)
-    gains, name = scope["gains"], scope["recommended"]
-    earned = slb.simulate(LISTENER, scope["policies"][name], 100_000, seed=1).rewards.mean()
-    assert "belief" in name and gains["gain_low"][name] > gains["gain_high"]["best fixed arm"]
-    assert earned - scope["log"]["reward"].mean() > gains["safe_gain"][name] > 0.1
+    advice, saved = scope["advice"], slb.load_policy(scope["saved"]).policy
+    runs = [slb.simulate(LISTENER, it, 50_000, seed=1) for it in (saved, advice.policy.policy)]
+    assert advice.name == "belief" and np.array_equal(runs[0].arms, runs[1].arms)
+    assert advice.table["low"]["belief"] < runs[0].rewards.mean() < advice.table["high"]["belief"]
 
 
 @pytest.mark.parametrize("sequence", [[], ["subject", "block"]])
@@ -120,69 +119,85 @@ def test_a_column_of_propensities_and_a_reward_that_the_training_part_lacks(tmp_
     log.loc[3_950, "rewards"] = 2
     log.loc[::97, ["arms", "rewards", "chance"]] = None
     log.to_csv(tmp_path / "late.csv", index=False)
-    _, gains = run_all(tmp_path / "late.csv", PROPENSITY="chance", STATES=2, SEQUENCE=sequence)
-    assert gains["safe_gain"].max() > 0.05
+    _, advice = run_all(tmp_path / "late.csv", PROPENSITY="chance", STATES=2, SEQUENCE=sequence)
+    assert advice.table["gain_low"][advice.name] > 0.05
 
 
 @pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], ["folk", "piano", "dance"]])
-def test_it_reaches_a_recommendation_whatever_the_arms_labels(tmp_path, labels, capsys):
+def test_it_reaches_a_recommendation_whatever_the_arms_labels(tmp_path, labels):
     three = slb.ObservationModel(LISTENER.observations.probabilities[:, :3], [0, 0.5, 1])
-    log = log_of(slb.SwitchingBandit(LISTENER.transitions, three), 1, 6_000, 0)
-    log.assign(arms=np.take(labels, log["arms"])).to_csv(tmp_path / "log.csv", index=False)
-    run_all(tmp_path / "log.csv", PROPENSITY=1 / 3, STATES=3)
-    assert "in a live trial" in capsys.readouterr().out
+    log = random_log(slb.SwitchingBandit(LISTENER.transitions, three), 6_000, 0)
+    log.replace({f"arm {k}": label for k, label in enumerate(labels)}).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    _, advice = run_all(tmp_path / "log.csv", PROPENSITY=1 / 3, STATES=3)
+    assert advice.policy.choose() in labels and advice.policy.choose(labels[:1]) == labels[0]
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the data are not on this machine")
-def test_it_runs_to_its_end_on_a_real_study(tmp_path, capsys):
+def test_it_runs_to_its_end_on_a_real_study(tmp_path):
     path = Path(shutil.copy(SHARED / "reversal/logs.csv", tmp_path))
-    fit, _ = run_all(path, ARM="choice", REWARD="outcome", SEQUENCE="subject", STATES=2)
-    assert fit.switching and "cannot be known" in capsys.readouterr().out
+    fit, advice = run_all(path, ARM="choice", REWARD="outcome", SEQUENCE="subject", STATES=2)
+    assert fit.switching and "no propensities" in advice.text
 
 
-def test_the_safe_gain_allows_for_a_trap(tmp_path):
-    chances = LISTENER.observations.probabilities.copy()
-    chances[:, 3] = [0.2, 0.4, 0.4]
-    trap = slb.SwitchingBandit(LISTENER.transitions, slb.ObservationModel(chances, [0, 0.5, 1]))
-    random_log(trap, 30_000, 0).to_csv(tmp_path / "trap.csv", index=False)
-    _, gains = run_all(tmp_path / "trap.csv", PROPENSITY=0.25, STATES=3)
-    shares = slb.stationary_distribution(trap.transitions)
-    true_gain = 0.6 - (shares @ trap.observations.means).mean()  # the oracle stays on the last arm
-    assert gains["gain_low"]["belief"] > true_gain > gains["safe_gain"]["belief"]
+def test_a_fading_average_is_saved_and_runs_among_the_arms_on_offer(tmp_path):
+    offered = np.ones((10_000, 3), dtype=bool)
+    offered[::9, 0] = False
+    log = logged(table_of(TRAP, 10_000, 0), "uniform", 0, offered)
+    log.rename(columns={"available": "menu"}).to_csv(tmp_path / "t.csv", index=False)
+    columns = {"ARM": "arm", "REWARD": "reward", "PROPENSITY": "propensity"}
+    _, refused = run_all(tmp_path / "t.csv", STATES=2, **columns)
+    assert "not always on offer" in refused.text
+    _, advice = run_all(tmp_path / "t.csv", STATES=2, AVAILABLE="menu", **columns)
+    assert advice.name == "fading average"
+    assert slb.load_policy(tmp_path / "t.csv.policy-1.json").choose([1, 2]) in (1, 2)
 
 
 @pytest.mark.skipif(not CLICKS.is_dir(), reason="the data are not on this machine")
-def test_it_claims_no_gain_on_real_clicks(tmp_path, capsys):
+def test_it_claims_no_gain_on_real_clicks(tmp_path):
     path = shutil.copy(CLICKS / "random_men.csv", tmp_path)
-    _, gains = run_all(Path(path), ARM="item_id", REWARD="click", PROPENSITY="propensity_score")
-    assert gains is None and "Change nothing" in capsys.readouterr().out
+    _, advice = run_all(Path(path), ARM="item_id", REWARD="click", PROPENSITY="propensity_score")
+    assert advice.name is None
 
 
-@pytest.mark.study
-def test_it_seldom_claims_a_gain_where_only_the_variance_switches(tmp_path):
-    law = slb.ContinuousModel([[norm(0, 1)] * 5, [norm(0, 3)] * 5])
-    market, claimed = slb.SwitchingBandit([[0.98, 0.02], [0.04, 0.96]], law), 0
-    for seed in range(20):
-        random_log(market, 2_000, seed).to_csv(tmp_path / f"{seed}.csv", index=False)
-        _, gains = run_all(tmp_path / f"{seed}.csv", PROPENSITY=0.2)
-        claimed += gains["safe_gain"].max() > 0
-    print(f"a gain is claimed in {claimed} of 20 logs")
-    assert claimed <= 1
+def test_a_later_run_mentions_an_earlier_policy_and_never_overwrites_it(tmp_path, capsys):
+    path, saved = tmp_path / "log.csv", tmp_path / "log.csv.policy-1.json"
+    random_log(COINS, 3_000, 0).to_csv(path, index=False)
+    run_cells({}, PATH=path, PROPENSITY=0.5, STATES=2)
+    before = saved.read_bytes()
+    for propensity, words in (0.9, "none was saved"), (0.5, "Saved log.csv.policy-2.json"):
+        capsys.readouterr()
+        run_cells({}, PATH=path, PROPENSITY=propensity, STATES=2)
+        printed = capsys.readouterr().out
+        assert "policy-1.json is from an earlier run" in printed and words in printed
+    assert saved.read_bytes() == before
 
 
-def test_a_corrected_path_is_what_the_visible_cells_then_analyse(tmp_path, capsys):
+def test_a_cell_that_is_run_too_early_says_which_to_run(tmp_path, monkeypatch):
     scope, (first, second) = {}, (tmp_path / name for name in ("first.csv", "second.csv"))
     log_of(COINS, 1, 1_000, 0).to_csv(first)
     log_of(COINS, 1, 1_100, 1).to_csv(second)
     run_cells(scope, PATH=first, STATES=2)
-    saved = first.with_suffix(".model.json").read_bytes()
 
-    errors = run_cells(scope, visible_only=True, PATH=tmp_path / "typo.csv")
-    assert len(errors) == 6 and all("there is no file" in error for error in errors)
-    errors = run_cells(scope, visible_only=True, PATH=second, ARM="choice")
-    assert "name yours in ARM and REWARD, or pass ARM = None" in errors[-1]
+    def stops(cell, words, **settings):
+        with pytest.raises(scope["Stopped"], match=words) as stop:
+            run_cells(scope, cell, **settings)
+        assert len(stop.value._render_traceback_()) == 1
 
-    capsys.readouterr()
-    assert run_cells(scope, visible_only=True, PATH=second, STATES=2) == []
-    assert len(scope["log"]) == 1_100 and "result for second.csv" in capsys.readouterr().out
-    assert first.with_suffix(".model.json").read_bytes() == saved
+    stops("fit.plot()", 'under "The verdict"', STATES=3)
+    stops("slb.recommend(", 'under "The log"', PATH=second)
+    stops("slb.read_log(", "there is no file", PATH=tmp_path / "typo.csv")
+    stops("slb.read_log(", "in ARM and REWARD, or pass ARM = None", PATH=second, ARM="choice")
+    stops("slb.read_log(", "PATH is not set", PATH=None, SEQUENCE="user")
+    stops("fit.plot()", 'under "The log"', PATH=first, SEQUENCE=None, STATES=2)
+
+    run_cells(scope, "slb.read_log(", PATH=second)
+    monkeypatch.setattr(slb, "fit_model", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        run_cells(scope, "slb.fit_model(")
+    stops("fit.check()", 'under "The verdict"')
+    stops("advice.policy.save", 'under "A recommendation"')
+    monkeypatch.undo()
+    run_cells(scope, "with section(")
+    assert len(scope["fit"].states()) == 1_100

@@ -208,6 +208,7 @@ SETTINGS = {
     "DiscountedGreedy": (0.9,),
     "DiscountedThompson": (0.9,),
     "FadingBelief": (0.9,),
+    "FixedRanking": ([1],),
     "ParticleThompson": (5, 2),
 }
 NAMES = sorted(set(policies.__all__) - {"Assuming", "SquareCB"})  # these have three states

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from slb.logs.reading import mistakes
+from slb.logs.reading.available import arms_on_offer, as_text
 from slb.logs.reading.cells import (
     distinct_texts,
     is_text,
@@ -25,6 +26,7 @@ from slb.logs.reading.cells import (
 )
 from slb.logs.reading.files import plain_name, read_file
 from slb.logs.reading.ordering import TIME_NAME, refuse_unnamed_time, time_order
+from slb.model.labels import sorted_labels
 
 COLUMNS = ("arm", "reward", "sequence")
 
@@ -38,7 +40,8 @@ def read_log(
     time: str | Literal[False] | None = None,
     missing: Literal["error", "keep", "zero"] = "error",
     missing_codes: Sequence[float] | None = None,
-    propensity: str | None = None,
+    propensity: str | float | None = None,
+    available: str | None = None,
 ) -> pd.DataFrame:
     """Read a log of arms and rewards, one step to a row. The result goes straight to `fit_model`.
 
@@ -72,9 +75,12 @@ def read_log(
     missing_codes : list of numbers, optional
         Rewards that stand for "not recorded", such as ``[-99]``. They become NaN. By default you
         are asked about a usual code that is far from the other rewards.
-    propensity : str, optional
-        The column with the probability of the logged arm, for `evaluate`. It is returned as
-        ``propensity``.
+    propensity : str or float, optional
+        The column with the probability of the logged arm, or one number for every step, for
+        `evaluate` and `recommend`. It is returned as ``propensity``.
+    available : str, optional
+        The column that lists the arms on offer, as in ``AA|UA`` or as a list, for `evaluate` and
+        `recommend`. It is returned as ``available``, in the first of these forms.
 
     Returns
     -------
@@ -82,8 +88,8 @@ def read_log(
         ``arm`` holds integers if every arm is a whole number (``Int64`` if a trial was missed), and
         otherwise the names as written: ``007`` is never merged with ``7``. ``reward`` holds floats.
         Sequences are gathered in order of first appearance, and ``sequence`` is a categorical in
-        that order. ``propensity`` and any other columns follow, named in lower case. One whose name
-        is taken, such as an unused ``arm``, becomes ``file arm``.
+        that order. ``propensity``, ``available`` and any other columns follow, named in lower case.
+        One whose name is taken, such as an unused ``arm``, becomes ``file arm``.
 
     Raises
     ------
@@ -108,7 +114,8 @@ def read_log(
     """
     if missing not in ("error", "keep", "zero"):
         raise ValueError(f'missing must be "error", "keep" or "zero", not {missing!r}')
-    arm, propensity = (name and plain_name(name) for name in (arm, propensity))
+    chances = plain_name(propensity) if isinstance(propensity, str) else None
+    arm, available = arm and plain_name(arm), available and plain_name(available)
     reward, time = plain_name(reward), time and plain_name(time)
     parts = [plain_name(part) for part in np.ravel(sequence or [])]
     with _errors_named(path):
@@ -117,11 +124,13 @@ def read_log(
             table = table.rename(columns=plain_name).rename_axis("row")
         else:
             wanted = [arm, reward] if arm else [reward]
-            table = read_file(Path(path).expanduser(), wanted, {arm, "sequence", *parts})
+            table = read_file(Path(path).expanduser(), wanted, {arm, available, "sequence", *parts})
         separator = table.attrs.get("separator")
         if sequence is None and "sequence" in set(table) - {arm, reward, time}:
             parts = ["sequence"]
-        table = _named_columns(table, [arm, reward, *parts, propensity], time)
+        if available in list(table):
+            table[available] = table[available].map(as_text, na_action="ignore")
+        table = _named_columns(table, [arm, reward, *parts, chances, available], time)
 
         # A missed trial would show its sequence or its time, if the file had a column for either.
         is_step = table.notna().any(axis=1)
@@ -140,10 +149,14 @@ def read_log(
         group = np.zeros(len(table), dtype=int)
         if parts:
             group, log["sequence"] = _sequences(table[parts])
-        if propensity:
-            log["propensity"] = values = numbers(table[propensity], separator)
+        if propensity is not None:
+            log["propensity"] = numbers(table[chances], separator) if chances else propensity
+            values = log["propensity"].rename(chances or "propensity")
             refuse((values <= 0) | (values > 1), values, "; it must be above 0 and at most 1")
-        moved = [arm, reward, propensity, parts[0] if len(parts) == 1 else None]
+        if available:
+            arms_on_offer(table[available], log["arm"], sorted_labels(log["arm"].to_numpy()))
+            log["available"] = table[available].astype(object)
+        moved = [arm, reward, chances, available, parts[0] if len(parts) == 1 else None]
         others = pd.DataFrame({n: typed(table[n], fractions=True) for n in table if n not in moved})
         for name in others.columns:
             log[_free_name(name, [*COLUMNS, *log, *others.columns.drop(name)])] = others[name]
@@ -153,7 +166,7 @@ def read_log(
         if time is None:
             refuse_unnamed_time(others, group)
         order = time_order(others[time], group) if time else np.argsort(group, kind="stable")
-    log.attrs["read_log"] = True
+    log.attrs["read_log"] = {"time": time}
     return log.take(order).reset_index(drop=True)
 
 
@@ -183,6 +196,12 @@ def require_readable(log: Any) -> Any:
         except ValueError as error:
             raise ValueError(f"pass this table through slb.read_log first: {error}") from None
     return log
+
+
+def time_column(log: pd.DataFrame) -> pd.Series | None:
+    """Return the column that `read_log` ordered a log by, or else one that is named like a time."""
+    named = log.attrs.get("read_log", {}).get("time")
+    return log.get(named or next(filter(TIME_NAME.fullmatch, log.columns.astype(str)), None))
 
 
 def _named_columns(table: pd.DataFrame, used: list[Any], time: Any) -> pd.DataFrame:

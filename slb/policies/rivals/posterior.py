@@ -7,10 +7,9 @@ import numpy as np
 
 from slb import _checks
 from slb._checks import FloatArray
-from slb._support.compiled import kernel
-from slb.inference.filter import forward
+from slb.inference.smoother import sample_states
 from slb.model import ObservationModel, normalise_rows, require_outcomes
-from slb.policies._base import Policy, pick
+from slb.policies._base import Policy
 from slb.policies.planner import follow, plan_on_coarse_grid
 from slb.running.rules import Episodes, Generator, History
 
@@ -64,26 +63,8 @@ def sample_posterior(log: History, sample: FloatArray, sweeps: int, rng: Generat
     uniform = np.ones(len(sample)) / len(sample)
     for _ in range(sweeps):
         log.check_cancelled()
-        counts = _count_sampled_path(
-            forward(sample, uniform, likelihoods, starts).beliefs, sample, rng
-        )
+        path = sample_states(sample, uniform, likelihoods, starts, rng)
+        pairs = path[:-1] * len(sample) + path[1:]
+        counts = np.bincount(pairs, minlength=sample.size).reshape(sample.shape)
         sample = normalise_rows(rng.gamma(1 + counts))  # each row is Dirichlet(1 + counts)
     return sample
-
-
-@kernel
-def _count_sampled_path(
-    filtered: FloatArray, transitions: FloatArray, rng: Generator
-) -> FloatArray:
-    """Draw a path backwards, with sₜ ∝ fₜ ∘ P[:, sₜ₊₁], and count its transitions."""
-    counts, weights = np.zeros(transitions.shape), np.empty(len(transitions))
-    later = pick(filtered[-1], 1.0, rng.random())
-    for t in range(len(filtered) - 2, -1, -1):
-        total = 0.0
-        for s in range(len(weights)):
-            weights[s] = filtered[t, s] * transitions[s, later]
-            total += weights[s]
-        state = pick(weights, total, rng.random())
-        counts[state, later] += 1
-        later = state
-    return counts
