@@ -30,7 +30,7 @@ def table_of(bandit, steps, seed, sequences=1):
 
 def real_table(name):
     if name == "films":
-        return slb.movielens.histories()
+        return slb.movielens.histories().sort_index(axis=1)  # as a log's arms are sorted
     if not SHARED.is_dir():
         pytest.skip("the data are not on this machine")
     return pd.read_csv(SHARED / "handover/signal.csv", index_col="walk").drop(columns="site")
@@ -135,7 +135,37 @@ def exploring_stops(seed):
     return log
 
 
+def clickbait(seed):
+    """Arm 0 pays most, and ends a quarter of the sessions."""
+    rng = np.random.default_rng(seed)
+    arms = rng.integers(3, size=5_000)
+    ends = rng.random(5_000) < np.where(arms == 0, 0.25, 0.03)
+    return frame(arms, np.where(arms == 0, 0.5, 0.3), seed, 1 / 3, sequence=ends.cumsum() - ends)
+
+
+def cap_on_repeats(seed):
+    arms = np.random.default_rng(seed).integers(1, 3, size=3_000).cumsum() % 3
+    offers = [list({0, 1, 2} - {last}) for last in np.append(0, arms[:-1])]
+    return frame(arms, 0.2 + 0.2 * arms, seed, 1 / 2, available=offers)
+
+
+def blank_at_peaks(seed):
+    rng, is_peak = np.random.default_rng(seed), np.arange(5_000) % 50 < 15
+    arms = rng.integers(2, size=5_000)
+    log = frame(arms, np.where(is_peak, 0.5 + 0.4 * arms, 0.3 - 0.1 * arms), seed, 1 / 2)
+    return log.assign(reward=log["reward"].mask(is_peak & (rng.random(5_000) < 0.8)))
+
+
+def running_total(seed):
+    log = logged(table_of(TRAP, 3_000, seed, sequences=100), "uniform", seed)
+    return log.assign(reward=log.groupby("sequence")["reward"].cumsum())
+
+
 BROKEN = {
+    clickbait: "whether the sequence goes on",
+    cap_on_repeats: "which arms are on offer later",
+    blank_at_peaks: "not lost at random",
+    running_total: "running total",
     fatigue: "Pulls change later rewards",
     steering: "Pulls change later rewards",
     one_arm_a_user: "A/B test",

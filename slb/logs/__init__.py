@@ -4,5 +4,6 @@
 - `fit.py`: `fit_model`. Its result is in `fitted.py`, which `report.py` puts in words and
   `predictive_check.py` checks.
 - `verdict/`: does anything switch?
-- `evaluation.py`: what another policy would have earned.
+- `evaluating/`: `evaluate`, which says what another policy would earn.
+- `recommendation.py`: `recommend`, which chooses a policy. `deployment.py` runs and saves it.
 """

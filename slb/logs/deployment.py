@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from slb import _checks
 from slb._support import documents
@@ -96,7 +97,7 @@ class RunningPolicy:
             own = next((k for k in recent if state.pending[k] == position), len(state.pending))
             for lost in state.pending[:own]:
                 self._run.update(names[lost], math.nan)
-            self._run.update(names[position], math.nan if reward is None else reward)
+            self._run.update(names[position], math.nan if pd.isna(reward) else reward)
             state.memory = [part.tolist() for part in self._memory]
             state.pending, state.in_a_row = state.pending[own + 1 :], 0
 

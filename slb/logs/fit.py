@@ -25,13 +25,13 @@ from slb.logs.reading.read import require_readable
 from slb.logs.verdict.evidence import bic_table, compare_by_bic, count_parameters, least_bic
 from slb.logs.verdict.order import LEVEL, order_p_value
 from slb.model import SwitchingBandit
-from slb.model.log import checked_log
+from slb.model.log import Log, checked_log
 
 DEFAULT_STATE_COUNTS = range(1, 7)
 
 
 def fit_model(
-    arms: pd.DataFrame | ArrayLike | None,
+    arms: pd.DataFrame | ArrayLike | Log | None,
     rewards: Any = None,
     n_states: int | None = None,
     *,

@@ -17,6 +17,7 @@ from slb._support.words import listed, with_interval
 from slb.experiments.replay import pull
 from slb.logs.deployment import RunningPolicy
 from slb.logs.evaluating import tables
+from slb.logs.evaluating.assumptions import weights_of
 from slb.logs.evaluating.evaluate import Evaluation, tested_log
 from slb.logs.fit import fit_model
 from slb.logs.reading.read import require_readable
@@ -177,13 +178,13 @@ def _without_rare_arms(log: Log, is_common: BoolArray) -> Log:
 def _tuned(train: Log, bandit: SwitchingBandit, seed: int, report: Report) -> dict[str, Any]:
     """Return the policy of each kind that earns most when it pulls on the filled-in log."""
     law, seen = bandit.observations, train.with_rewards()
-    weights, n_arms = 1 / seen.propensities, law.n_arms
+    weights, n_arms = weights_of(seen, seen.arms), law.n_arms
     totals = np.bincount(seen.arms, weights * seen.rewards, n_arms) + seen.rewards.mean()
     means = pd.Series(totals / (np.bincount(seen.arms, weights, n_arms) + 1), law.arm_names)
     optimisms = seen.rewards.std() * np.array([0, 0.25, 1])
     settings = list(itertools.product([0.6, 0.8, 0.9, 0.97, 0.995], [1, 4, 16], optimisms))
     grids: dict[str, list[Any]] = {
-        "best fixed arm": [FixedRanking(means.sort_values(ascending=False).index)],
+        "best fixed arm": [FixedRanking(list(means.sort_values(ascending=False).index))],
         "fading average": [
             DiscountedGreedy(
                 discount, prior=(means + optimism).clip(*law.reward_range), weight=weight
@@ -217,17 +218,19 @@ def _simplest_winner(evaluation: Evaluation) -> str | None:
 
 
 def _conclusion(table: pd.DataFrame, name: str | None, ranking: list[str]) -> str:
-    row = table.loc[name or table["gain"].idxmax()]
+    row: Any = table.loc[name or str(table["gain"].idxmax())]
     gain = with_interval(row["gain"], row["gain_low"], row["gain_high"])
     if name is None:
         return (
             "Change nothing. No candidate is clearly better than the policy that made the log.\n"
             f'The best gain per step, with its 95% interval, is {gain}, for "{row.name}". '
-            "If a gain in that range would matter, a longer log can settle it."
+            "Several candidates are tried, so an interval must be well above zero. If a gain in "
+            "that range would matter, a longer log can settle it."
         )
     what = CANDIDATES[name].format(arms=listed([repr(arm) for arm in ranking[:5]]))
     reward = with_interval(row["reward"], row["low"], row["high"])
     return (
         f'Use "{name}", which {what}.\nDeployed, it should earn {reward} per step, a gain of '
-        f"{gain} over the log. The ranges are 95% intervals. No other candidate is clearly better."
+        f"{gain} over the log. The ranges are 95% intervals, if each reward is known before the "
+        "next pull. No other candidate is clearly better."
     )

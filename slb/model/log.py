@@ -25,6 +25,7 @@ class Log:
     rows: IntArray  # each step's row in the user's table
     propensities: FloatArray | None = None  # NaN for a missed trial
     available: BoolArray | None = None  # (T, I): the arms on offer, unless all always are
+    times: np.ndarray | None = None  # numbers that put the steps in order, if the table has them
 
     def __len__(self) -> int:
         return len(self.arms)

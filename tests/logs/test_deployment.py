@@ -5,6 +5,7 @@ import json
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from deployed import LISTENER, table_of
 from folders import ROOT
@@ -69,7 +70,7 @@ def test_rewards_that_never_come_cost_about_what_those_reported_lost_do():
         for step in range(len(TABLE)):
             paid.append(TABLE[arm := live.choose()].iloc[step])
             if is_reported or not lost[step]:
-                live.learn(arm, None if lost[step] else paid[-1])
+                live.learn(arm, (None, pd.NA)[step % 2] if lost[step] else paid[-1])
         earned.append(np.mean(paid))
     assert earned[1] > earned[0] - 0.03 > 0.62
 

@@ -123,8 +123,27 @@ def purchases(seed):
     return log.assign(reward=log["reward"] * np.random.default_rng(seed).lognormal(0, 1.5, 2_000))
 
 
+def weekly_effects(seed):
+    """Short visits. The arms are equal in the long run, and differ in each of four weeks."""
+    rng, steps = np.random.default_rng(seed), np.arange(2_000)
+    arms, means = rng.integers(3, size=2_000), rng.normal(0.4, 0.12, (4, 3))
+    return frame(arms, means[steps // 500, arms], seed, 1 / 3, sequence=steps // 5)
+
+
+@pytest.mark.slow
+def test_an_arm_that_has_gone_stale_is_not_advised_whatever_the_order_of_the_users():
+    rng, steps = np.random.default_rng(0), np.arange(5_000)
+    arms = rng.integers(3, size=5_000)
+    chances = np.where(arms == 0, np.where(steps < 3_750, 0.65, 0.1), 0.3)
+    times = pd.Timestamp("2025-01-01") + pd.to_timedelta(steps, "min")
+    table = frame(arms, chances, 0, 1 / 3, user=rng.permutation(1_000)[steps // 5], time=times)
+    by_user = table.sort_values(["user", "time"]).astype({"time": str})
+    assert slb.recommend(slb.read_log(by_user, sequence="user", time="time")).name is None
+
+
 MARKET = slb.ContinuousModel([[norm(0, 1)] * 5, [norm(0, 3)] * 5])
 NO_GAIN = {
+    "weekly effects": weekly_effects,
     "equal arms": lambda seed: random_log(coins([[0.5] * 3] * 2), 2_000, seed),
     "all move together": lambda seed: random_log(coins([[0.2] * 3, [0.8] * 3]), 2_000, seed),
     "only the spread": lambda seed: random_log(

@@ -20,7 +20,7 @@ def test_the_readmes_example_runs_with_its_output_redirected_on_windows(tmp_path
     command = [sys.executable, "example.py"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode("cp1252")
-    assert b"Verdict: switching" in done.stdout
+    assert b"Verdict: switching" in done.stdout and b'Use "belief"' in done.stdout
 
 
 @pytest.mark.parametrize(

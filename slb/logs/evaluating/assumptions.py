@@ -3,7 +3,7 @@
 Take any rule that names an arm from the past alone, such as "the arm of the step before". If the
 propensities are right, its *weight* 1{that arm was pulled} / p has a mean of 1. A rule for which it
 has not shows how the log was really made. If they are right, the pulls are a randomised experiment,
-which can show whether a pull changes later rewards.
+which can show whether a pull changes anything that follows it.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from slb._checks import BoolArray, FloatArray, IntArray
 from slb.logs.verdict.order import block_starts
 from slb.model.log import Log
 
-LEVEL = 0.002  # of each of the three tests, over all of its comparisons
+LEVEL = 0.0005  # of each test, over all of its comparisons
 MANY_PULLS = 30
 TESTED_ARMS = 8  # the most pulled ones, for effects on later rewards
 DISCOUNTS = (0, 0.75, 0.95)  # a pull may act on the next step, the next 4, or the next 20
@@ -29,24 +29,30 @@ KEPT_ARM = (
     "Then the steps were not randomised one by one: compare the users' means, with one row a user"
 )
 REPEATED_ARM = (
-    "the arm depends on the steps before it in a way that the propensities leave out. Either some "
-    "rows were logged twice, and must be removed; or a person or a rule chose the arms, and the "
-    f"propensities were typed in. {NOT_RANDOM}"
+    "the arm depends on the steps before it in a way that the propensities leave out. Either rows "
+    "were logged twice, dropped or sorted, and the export must be mended; or a person or a rule "
+    f"chose the arms, and the propensities were typed in. {NOT_RANDOM}"
 )
 ARM_SHARE = (
     "either that arm was not always on offer, and read_log(..., available=) must say when it was; "
-    f"or some rows are missing; or the propensities are not this log's. {NOT_RANDOM}"
+    "or it was renamed; or some rows are missing; or the propensities are not this log's. "
+    f"{NOT_RANDOM}"
 )
 
 
-def require_assumptions(log: Log, times: pd.Series | None) -> None:
+def require_assumptions(log: Log) -> None:
     """Raise a ValueError that names the cause, unless the log can evaluate policies."""
-    assert log.propensities is not None
-    decided = log[~np.isnan(log.propensities)]
-    _require_true_propensities(decided)
-    if times is not None:
-        _require_steps_in_turn(log, times.to_numpy()[log.rows])
-    _require_unmoved_state(decided)
+    rises = np.diff(log.rewards)[~log.starts[1:]]
+    if (rises > 0).sum() > log.starts.sum() + MANY_PULLS and not (rises < 0).any():
+        raise ValueError(
+            "The reward never falls within a sequence, so it looks like a running total. Give what "
+            "each step paid, which is the difference from the step before."
+        )
+    log = log[~np.isnan(weights_of(log, log.arms))]  # all but the missed trials
+    _require_true_propensities(log)
+    if log.times is not None:
+        _require_steps_in_turn(log, log.times)
+    _require_unmoved_state(log)
 
 
 def weights_of(log: Log, arms: IntArray | int) -> FloatArray:
@@ -93,8 +99,11 @@ def _require_true_propensities(log: Log) -> None:
             limit, is_bounded = _largest_usual(weights_of(log, log.arms)[np.isin(log.arms, arms)])
             z = max(_excess(weights, own_limit), -_excess(weights, limit) * is_bounded)
             found.append((z, name, cause, weights.clip(max=own_limit).mean()))
-    if found and (worst := max(found, key=lambda each: each[0]))[0] > _threshold(len(found)):
-        _, name, cause, mean = worst
+    if failed := [each for each in found if each[0] > _threshold(len(found))]:
+        # A wrong constant fails every rule about equally, and the arms' shares say so most plainly.
+        _, name, cause, mean = max(
+            failed, key=lambda each: each[0] * (1.2 if each[2] is ARM_SHARE else 1)
+        )
         raise ValueError(
             f"The propensities do not fit the log: {name} was pulled {mean:.2f} times as often as "
             f"they imply. So {cause}."
@@ -111,34 +120,51 @@ def _excess(weights: FloatArray, limit: float) -> float:
 
 
 def _require_unmoved_state(log: Log) -> None:
-    """Test whether a reward depends on the luck of the earlier draws.
-
-    Each pair of an earlier and a later arm is tested. So is the sum over equal pairs, for fatigue.
-    """
+    """Test whether what follows a pull depends on the luck of its draw, or on its being lost."""
     commonest = pd.Series(log.arms).value_counts().index[:TESTED_ARMS]
     arms = [arm for arm in commonest if _largest_usual(weights_of(log, arm))[1]]
     if not arms:
         return
     weights = np.array([weights_of(log, arm) for arm in arms])
-    luck = weights - [_on_offer(log, arm) for arm in arms]
-    paid = weights * _surprises(log)
-    blocks, found = block_starts(log.starts), []
-    for discount in DISCOUNTS:
-        earlier = scipy.signal.lfilter([0, 1], [1, -discount], luck)
-        sums = np.array([np.add.reduceat(each * paid, blocks, axis=1) for each in earlier])
-        plain = np.outer((earlier**2).mean(axis=1), (paid**2).sum(axis=1))
-        found += [*_z_scores(sums, plain).ravel(), _z_scores(sums.trace(), plain.trace())]
-    if max(found) > _threshold(len(found)):
+    offered = np.array([_on_offer(log, arm) for arm in arms])
+    paid = weights * _less_arms_mean(log, pd.Series(log.rewards).rank(pct=True))
+    effects = {
+        "whether the sequence goes on, as when an arm drives users away": log.starts[None],
+        "which arms are on offer later, as under a cap on repeats": offered,
+        "later rewards, as when an arm wears out or moves the state": paid,
+    }
+    for effect, later in effects.items():
+        if _predicts(weights - offered, later, log):
+            raise ValueError(
+                f"Pulls change {effect}. This log shows only what its own policy caused, so it "
+                "cannot say what another would earn. Compare policies in a live trial, giving "
+                "each its own sequences."
+            )
+    if _predicts(_less_arms_mean(log, pd.Series(1.0 * log.recorded()))[None], paid, log):
         raise ValueError(
-            "Pulls change later rewards in this log, as when an arm wears out or changes the "
-            "state. It shows only the states that its own policy caused, so it cannot say what "
-            "another would earn. Compare policies in a live trial, giving each its own sequences."
+            "Rewards are missing at times when the other rewards are unusual, so they were not "
+            "lost at random. Recover them, or keep only the sequences or the days that have all."
         )
+
+
+def _predicts(earlier: FloatArray, later: np.ndarray, log: Log) -> bool:
+    """Whether the recent past of some row of `earlier` is correlated with some row of `later`.
+
+    The sum over rows of the same number is tested too, since fatigue may be slight in each arm.
+    """
+    later, blocks, found = later - later.mean(axis=1, keepdims=True), block_starts(log.starts), []
+    for discount in DISCOUNTS:
+        recent = scipy.signal.lfilter([0, 1], [1, -discount], earlier)
+        sums = np.array([np.add.reduceat(each * later, blocks, axis=1) for each in recent])
+        plain = np.outer((recent**2).mean(axis=1), (later**2).sum(axis=1))
+        found += [*_z_scores(sums, plain).ravel(), _z_scores(sums.trace(), plain.trace())]
+    return bool(max(found) > _threshold(len(found)))
 
 
 def _require_steps_in_turn(log: Log, times: np.ndarray) -> None:
     """Test whether steps with one time are more alike than other neighbours."""
-    surprises, later = _surprises(log), ~log.starts[1:]
+    surprises = _less_arms_mean(log, pd.Series(log.rewards).rank(pct=True))
+    later = ~log.starts[1:]
     products, is_tied = surprises[1:] * surprises[:-1], times[1:] == times[:-1]
     for pairs in later & (np.diff(log.arms) == 0), later & (np.diff(log.arms) != 0):
         tied, apart = products[pairs & is_tied], products[pairs & ~is_tied]
@@ -153,10 +179,9 @@ def _require_steps_in_turn(log: Log, times: np.ndarray) -> None:
                 )
 
 
-def _surprises(log: Log) -> FloatArray:
-    """Return each reward's rank, less its arm's mean rank; 0 where there is no reward."""
-    ranks = pd.Series(log.rewards).rank(pct=True)
-    return (ranks - ranks.groupby(log.arms).transform("mean")).fillna(0).to_numpy()
+def _less_arms_mean(log: Log, values: pd.Series) -> FloatArray:
+    """Return each step's value less the mean for its arm, and 0 in place of NaN."""
+    return (values - values.groupby(log.arms).transform("mean")).fillna(0).to_numpy()
 
 
 def _z_scores(sums: FloatArray, plain: FloatArray) -> FloatArray:

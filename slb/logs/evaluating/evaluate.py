@@ -18,7 +18,7 @@ from slb.logs.evaluating import tables
 from slb.logs.evaluating.assumptions import require_assumptions, weights_of
 from slb.logs.evaluating.intervals import Estimate
 from slb.logs.reading.available import arms_on_offer
-from slb.logs.reading.read import require_readable, time_column
+from slb.logs.reading.read import require_readable, times_of
 from slb.model import Arms, RewardLaw, require_law
 from slb.model.log import Log, checked_log
 from slb.model.table_arms import TableArms
@@ -84,7 +84,8 @@ def evaluate(
     ------
     ValueError
         If the log shows that its propensities are wrong, that some arm was not always on offer,
-        or that pulls change later rewards. The message names the cause and the remedy.
+        that rewards are not lost at random, or that pulls change what follows them: the rewards,
+        the arms on offer or the length of the sequence. The message names the cause and the remedy.
 
     Examples
     --------
@@ -125,7 +126,9 @@ def tested_log(
     if "available" in table:
         offered = arms_on_offer(table["available"], table["arm"], log.arm_names)
         log = log.replace(available=offered[log.rows])
-    require_assumptions(log, time_column(table))
+    if (times := times_of(table)) is not None:
+        log = log.replace(times=times[log.rows])
+    require_assumptions(log)
     return log
 
 
@@ -159,16 +162,13 @@ class Evaluation:
     def table(self, against: str | None = None) -> pd.DataFrame:
         """Return `evaluate`'s table."""
         reference = self.logged if against is None else self.estimates[against]
-        bounds, rows = self.log[self.decided].bounds(), {}
-        level = reference.scores.mean().clip(*self.reward_range)
+        log, rows = self.log[self.decided], {}
+        limits = self.reward_range - reference.scores.mean().clip(*self.reward_range)
+        if against is not None:
+            limits = self.reward_range - self.reward_range[::-1]
         for name, estimate in self.estimates.items():
-            gain = estimate.less(reference).interval(bounds) * (name != against)
-            limits = (
-                self.reward_range - level
-                if against is None
-                else np.ptp(self.reward_range) * np.array([-1, 1])
-            )
-            rows[name] = [*estimate.interval(bounds).clip(*self.reward_range), *gain.clip(*limits)]
+            gain = estimate.less(reference).interval(log) * (name != against)
+            rows[name] = [*estimate.interval(log).clip(*self.reward_range), *gain.clip(*limits)]
         columns = ["reward", "low", "high", "gain", "gain_low", "gain_high"]
         table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
         table = table.join(pd.DataFrame.from_dict(self.details, orient="index"))

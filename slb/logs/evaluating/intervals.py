@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
-from slb._checks import FloatArray, IntArray
+from slb._checks import FloatArray
 from slb._support.intervals import running_margin
+from slb.model.log import Log
 
-ENOUGH_SEQUENCES = 5  # with fewer, the samples are blocks of steps
+ENOUGH_SEQUENCES = 5  # with fewer, only blocks of steps are compared
 BLOCKS = 48
 
 
@@ -16,7 +17,7 @@ class Estimate(NamedTuple):
     """A reward per step, and each thing that makes it uncertain."""
 
     scores: FloatArray  # (T,): their mean is the estimate
-    model_error: float = 0  # a 95% margin for the correction
+    model_error: FloatArray | float = 0  # a 95% margin for the correction
     rare: FloatArray = np.zeros(2)  # how far one rare reward could move the mean, down and up
     unseen: FloatArray = np.zeros(2)  # how far pulls that the log never tries could, down and up
 
@@ -24,18 +25,24 @@ class Estimate(NamedTuple):
         """Return the estimate of a difference. It is paired, so noise that both have cancels."""
         return Estimate(
             self.scores - other.scores,
-            float(np.hypot(self.model_error, other.model_error)),
+            np.hypot(self.model_error, other.model_error),
             np.maximum(self.rare, other.rare[::-1]),
             self.unseen + other.unseen[::-1],
         )
 
-    def interval(self, bounds: IntArray) -> FloatArray:
-        """Return the estimate and the two ends of its 95% interval, given the sequences' bounds."""
+    def interval(self, log: Log) -> FloatArray:
+        """Return the estimate and the two ends of its 95% interval.
+
+        Sequences differ, and so do stretches of the calendar, which they may share. The margin is
+        the larger of those from the two kinds of difference.
+        """
+        bounds, in_turn = log.bounds(), self.scores
+        if log.times is not None and np.ptp(log.times[log.starts]) > 0:  # not a count of steps
+            in_turn = in_turn[np.argsort(log.times, kind="stable")]
+        margin = _margin_from_blocks(in_turn)
         if len(bounds) > ENOUGH_SEQUENCES:
             totals = np.add.reduceat(self.scores, bounds[:-1])
-            margin = running_margin(totals, np.diff(bounds))[-1] / bounds[-1]
-        else:
-            margin = _margin_from_blocks(self.scores)
+            margin = max(margin, running_margin(totals, np.diff(bounds))[-1] / len(log))
         # As in Wilson's interval, an event that has not happened yet may be due about four times.
         shift = 1.96**2 / 2 * self.rare
         down, up = shift + np.sqrt(shift**2 + margin**2 + self.model_error**2) + self.unseen

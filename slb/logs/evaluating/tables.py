@@ -2,11 +2,14 @@
 
 A hidden Markov model is fitted to the log, and a path of states is drawn from its posterior. An arm
 that was not pulled then gets a reward that it really paid, at another step in the same state.
+If an arm's neighbouring rewards are more alike than the states explain, as in a smooth drift, then
+that step is often the arm's nearest pull.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from slb import _checks
 from slb._checks import FloatArray, IntArray
@@ -43,12 +46,20 @@ def filled_tables(
 
 def _fill(log: Log, states: IntArray, rng: np.random.Generator) -> FloatArray:
     recorded, table = log.recorded(), np.empty((len(log), len(log.arm_names)))
-    for state in np.unique(states):
-        in_state = states == state
-        for arm in range(table.shape[1]):
-            pulled = recorded & (log.arms == arm)
+    rewards, steps = pd.Series(log.rewards), np.arange(len(log))
+    residuals = rewards - rewards.groupby([states, log.arms]).transform("mean")
+    previous = residuals.groupby([log.starts.cumsum(), log.arms]).shift()
+    persistence = (residuals * previous).mean() / (residuals.var() + 1e-300)
+    for arm in range(table.shape[1]):
+        pulled = recorded & (log.arms == arm)
+        for state in np.unique(states):
+            in_state = states == state
             # If the arm was never pulled in this state, any of its rewards will do, or else any.
             donors = next(each for each in (pulled & in_state, pulled, recorded) if each.any())
             table[in_state, arm] = rng.choice(log.rewards[donors], in_state.sum())
-    table[recorded, log.arms[recorded]] = log.rewards[recorded]
+        if pulled.any():
+            pulls = steps[pulled]
+            nearest = pulls[np.searchsorted((pulls[1:] + pulls[:-1]) / 2, steps)]
+            is_copied = pulled | (rng.random(len(log)) < persistence)
+            table[is_copied, arm] = log.rewards[nearest[is_copied]]
     return table

@@ -28,7 +28,7 @@ def arms_on_offer(cells: pd.Series, arms: pd.Series, names: Sequence[str]) -> Bo
     pulled = labels.positions(arms.to_numpy(), names)
     refuse(
         (pulled >= 0) & ~offered[np.arange(len(arms)), pulled],
-        cells.rename_axis(cells.index.name or "row"),
+        cells.rename_axis(str(cells.index.name or "row")),
         ', but the arm that was pulled must be on offer. List the arms as in "AA|UA"',
     )
     offered[~offered.any(axis=1)] = True  # a missed trial may have a blank

@@ -26,6 +26,7 @@ from slb.logs.reading.cells import (
 )
 from slb.logs.reading.files import plain_name, read_file
 from slb.logs.reading.ordering import TIME_NAME, refuse_unnamed_time, time_order
+from slb.logs.reading.times import readings
 from slb.model.labels import sorted_labels
 
 COLUMNS = ("arm", "reward", "sequence")
@@ -198,10 +199,13 @@ def require_readable(log: Any) -> Any:
     return log
 
 
-def time_column(log: pd.DataFrame) -> pd.Series | None:
-    """Return the column that `read_log` ordered a log by, or else one that is named like a time."""
+def times_of(log: pd.DataFrame) -> np.ndarray | None:
+    """Read the column that `read_log` ordered a log by, or else one that is named like a time."""
     named = log.attrs.get("read_log", {}).get("time")
-    return log.get(named or next(filter(TIME_NAME.fullmatch, log.columns.astype(str)), None))
+    with contextlib.suppress(KeyError, ValueError):
+        name = named or next(filter(TIME_NAME.fullmatch, log.columns.astype(str)), None)
+        return readings(log[name])[0].values
+    return None
 
 
 def _named_columns(table: pd.DataFrame, used: list[Any], time: Any) -> pd.DataFrame:

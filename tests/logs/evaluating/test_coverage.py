@@ -52,14 +52,15 @@ def test_intervals_cover_the_deployed_value(world):
     cases = real(world) if is_real else (simulated(world, seed) for seed in range(LOGS))
     for seed, (table, policies, truth) in enumerate(cases):
         for logger in LOGGERS:
-            for name, row in slb.evaluate(policies, logged(table, logger, seed)).iterrows():
+            try:
+                estimates = slb.evaluate(policies, logged(table, logger, seed))
+            except ValueError:  # a sound log that is refused counts as a miss
+                rows += [(name, logger, False) for name in policies]
+                continue
+            for name, row in estimates.iterrows():
                 width, error = row["high"] - row["low"], row["reward"] - truth[name]
-                rows.append(
-                    (name, logger, covers(row, truth[name]), width, error, row["correction"])
-                )
-    found = pd.DataFrame(
-        rows, columns=["policy", "logger", "covers", "width", "error", "correction"]
-    )
+                rows.append((name, logger, covers(row, truth[name]), width, error))
+    found = pd.DataFrame(rows, columns=["policy", "logger", "covers", "width", "error"])
     cells = found.pivot_table(index="policy", columns="logger")
     print(world, f"{found['covers'].mean():.3f}", cells.round(3).to_string(), sep="\n")
     assert cells["covers"].min(axis=None) >= 0.75 and found["covers"].mean() >= 0.9
