@@ -10,7 +10,6 @@ from slb._support.intervals import running_margin
 from slb.model.log import Log
 
 ENOUGH_SEQUENCES = 5  # with fewer, only blocks of steps are compared
-BLOCKS = 48
 
 
 class Estimate(NamedTuple):
@@ -39,19 +38,20 @@ class Estimate(NamedTuple):
         bounds, in_turn = log.bounds(), self.scores
         if log.times is not None and np.ptp(log.times[log.starts]) > 0:  # not a count of steps
             in_turn = in_turn[np.argsort(log.times, kind="stable")]
-        margin = _margin_from_blocks(in_turn)
-        if len(bounds) > ENOUGH_SEQUENCES:
+        margin = _margin_from_blocks(in_turn, 48)
+        if len(bounds) > ENOUGH_SEQUENCES:  # then only slow changes are left for the blocks
             totals = np.add.reduceat(self.scores, bounds[:-1])
-            margin = max(margin, running_margin(totals, np.diff(bounds))[-1] / len(log))
+            by_sequence = running_margin(totals, np.diff(bounds))[-1] / len(log)
+            margin = max(by_sequence, _margin_from_blocks(in_turn, 12))
         # As in Wilson's interval, an event that has not happened yet may be due about four times.
         shift = 1.96**2 / 2 * self.rare
         down, up = shift + np.sqrt(shift**2 + margin**2 + self.model_error**2) + self.unseen
         return self.scores.mean() + np.array([0, -down, up])
 
 
-def _margin_from_blocks(scores: FloatArray) -> FloatArray:
+def _margin_from_blocks(scores: FloatArray, count: int) -> FloatArray:
     """Return Student's margin for the means of blocks, which count less if neighbours are alike."""
-    blocks = np.array_split(scores - scores.mean(), min(BLOCKS, len(scores)))
+    blocks = np.array_split(scores - scores.mean(), min(count, len(scores)))
     means = np.array([block.mean() for block in blocks])
     # So few blocks underestimate their own autocorrelation, so 0.1 is added to it.
     correlation = np.clip(means[1:] @ means[:-1] / (means @ means + 1e-300) + 0.1, 0, 1)
