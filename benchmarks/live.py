@@ -13,6 +13,10 @@ from slb.policies import BeliefOracle, Planner
 LISTENER = slb.listener_bandit()
 
 
+def _step(policy: BeliefOracle | Planner) -> None:
+    policy.update(policy.act(), 1.0)
+
+
 def live() -> Rows:
     """a live call of act and of update"""
     laws = {"Gaussian": norm, "Student": partial(t, 5)}
@@ -22,9 +26,6 @@ def live() -> Rows:
         policies[f"a {name} model"] = BeliefOracle(slb.SwitchingBandit(LISTENER.transitions, model))
     for name, policy in policies.items():
         policy.start(policy.bandit.observations, 1, np.random.default_rng(0))
-        calls = (
-            partial(timeit.timeit, call, number=1_000)
-            for call in (policy.act, partial(policy.update, 0, 1.0))
-        )
-        times = (duration(seconds / 1_000) for seconds in best_times(*calls))
-        yield Row(f"a live `act` and `update` of {name}", ", ".join(times))
+        steps = partial(timeit.timeit, partial(_step, policy), number=1_000)
+        (seconds,) = best_times(steps)
+        yield Row(f"a live `act` and `update` of {name}", duration(seconds / 1_000))

@@ -1,7 +1,7 @@
 """From a reward to its outcome: its place among a model's values, its bin, or its group."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,21 +25,21 @@ class Coding(NamedTuple):
         With `locate`, a reward that is not among the `values` is refused, and the message opens
         with ``locate(step)``. Without it, such a reward counts as the nearest value.
         """
+        codes: Any = slice(None)
+        if self.values is not None:  # there are few distinct rewards, so each is read only once
+            codes, rewards = pd.factorize(rewards, use_na_sentinel=False)
         intervals = np.searchsorted(self.edges, rewards)
         if locate is not None and self.values is not None:
             least_gap = np.diff(self.values).min(initial=np.inf)
             slack = 1e-6 * np.minimum(abs(self.values), 1e3 * least_gap)
             slack += 1e-9 * (np.ptp(self.values) or 1)
             if (unknown := abs(rewards - self.values[intervals]) > slack[intervals]).any():
-                step = int(unknown.argmax())
                 raise ValueError(
-                    f"{locate(step)} {rewards[step]:.12g}, but the model's rewards "
-                    f"are {np.array2string(self.values, separator=', ', threshold=20)}. A model "
-                    "fitted with the default family takes any reward"
+                    f"{locate(unknown[codes].argmax())} {rewards[unknown][0]:.12g}, but the model's "
+                    f"rewards are {np.array2string(self.values, separator=', ', threshold=20)}. A "
+                    "model fitted with the default family takes any reward"
                 )
-        outcomes = self.outcomes[intervals]
-        outcomes[np.isnan(rewards)] = MISSING
-        return outcomes
+        return np.where(np.isnan(rewards), MISSING, self.outcomes[intervals])[codes]
 
 
 def by_value(values: FloatArray) -> Coding:
