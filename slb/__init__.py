@@ -27,7 +27,6 @@ from slb.logs.evaluating.evaluate import evaluate
 from slb.logs.fit import fit_model
 from slb.logs.reading.read import read_log
 from slb.logs.recommendation import recommend
-from slb.logs.verdict.evidence import check_switching
 from slb.model import ObservationModel, SwitchingBandit
 from slb.model.chain import stationary_distribution
 from slb.model.continuous import ContinuousModel
@@ -42,7 +41,6 @@ __all__ = [
     "SwitchingBandit",
     "__version__",
     "check_policy",
-    "check_switching",
     "choose_clusters",
     "choose_splits",
     "compare",

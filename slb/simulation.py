@@ -9,7 +9,7 @@ import numpy as np
 from slb import _checks
 from slb._checks import FloatArray, IntArray, Seed
 from slb._support.progress import Progress, Report, no_report
-from slb.model import SwitchingBandit
+from slb.model import SwitchingBandit, require_bandit
 from slb.model.chain import cumulative, sample_path
 from slb.policies.assuming import BoundPolicy, bind
 from slb.running.custom import AnyPolicy, require_policy
@@ -49,7 +49,7 @@ def simulate(bandit: SwitchingBandit, policy: AnyPolicy, horizon: int, *, seed: 
     >>> run.arms
     array([0, 0, 0, 1, 0, 2])
     """
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     require_policy(policy)
     horizon = _checks.whole_number("horizon", horizon, high=_checks.MAX_STEPS)
     with Progress(horizon, "steps") as report:

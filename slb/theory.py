@@ -18,6 +18,7 @@ from slb.model import (
     SwitchingBandit,
     chain,
     labels,
+    require_bandit,
     require_identified,
     require_outcomes,
 )
@@ -295,7 +296,7 @@ def _published_lipschitz(n_states: int, epsilon: float) -> float:
 
 def _epsilon(bandit: SwitchingBandit) -> float:
     """Return ε, the smallest entry of P, if the bounds can use it."""
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     require_outcomes(bandit.observations, "each bound")
     name = "the bounds need every entry of P to be at least some ε > 0, so the smallest"
     return _checks.number(name, bandit.transitions.min(), low=MIN_EPSILON)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from slb import _checks
-from slb.model import ObservationModel, RewardLaw, SwitchingBandit
+from slb.model import ObservationModel, RewardLaw, SwitchingBandit, require_bandit
 from slb.model.discrete import with_names_of
 from slb.model.instances import listener_bandit
 from slb.policies.assuming import bind
@@ -58,7 +58,7 @@ def check_policy(
     """
     horizon = _checks.whole_number("horizon", horizon, high=10**6)
     if bandit is not None:
-        _checks.instance("bandit", bandit, SwitchingBandit)
+        require_bandit(bandit)
     try:
         require_policy(policy, "The policy")
         policy = fresh_copy(policy)

@@ -31,13 +31,17 @@ def match_states(estimate: SwitchingBandit, truth: SwitchingBandit) -> Switching
     if found.means.shape != true.means.shape:
         raise ValueError(f"the states and arms of {estimate} cannot be paired with {truth}'s")
     arms = labels.places(true.arm_names, found.arm_names)
-    continuous = found.coding is None
+    continuous, context = found.coding is None, estimate.context
+    if context:
+        context = context._replace(coefficients=context.coefficients[:, arms])
     if continuous:
         target, table = true.means, found.means[:, arms]
     else:
         target = require_outcomes(true, "the truth of a discrete estimate").probabilities
         outcomes = true.read(found.reward_values, "the estimate has a reward that the truth lacks:")
-        table = (found.probabilities @ (outcomes[:, None] == np.arange(true.n_outcomes)))[:, arms]
+        places = outcomes[:, None] == np.arange(true.n_outcomes)
+        table = (found.probabilities @ places)[:, arms]
+        context = context and context._replace(scores=context.scores @ places)
 
     overlap = target.reshape(len(target), -1) @ table.reshape(len(table), -1).T
     order = scipy.optimize.linear_sum_assignment(overlap, maximize=True)[1]  # = least distance
@@ -47,4 +51,5 @@ def match_states(estimate: SwitchingBandit, truth: SwitchingBandit) -> Switching
         law = ContinuousModel(rows, state_names=true.state_names, arm_names=true.arm_names)
     else:
         law = with_names_of(true, table[order], true.reward_values)
-    return SwitchingBandit(estimate.transitions[np.ix_(order, order)], law, estimate.initial[order])
+    transitions = estimate.transitions[np.ix_(order, order)]
+    return SwitchingBandit(transitions, law, estimate.initial[order], context)

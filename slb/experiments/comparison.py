@@ -15,7 +15,7 @@ from slb._support.documents import VERSION
 from slb._support.progress import Progress, Report, no_report, one_blas_thread, worker_count
 from slb.experiments.regret import history_regret, total_means
 from slb.experiments.results import Results
-from slb.model import SwitchingBandit
+from slb.model import SwitchingBandit, require_bandit
 from slb.policies import BeliefOracle
 from slb.policies.assuming import runs_built_in
 from slb.running.custom import AnyPolicy, describe, require_named_policies, require_policy
@@ -74,7 +74,7 @@ def compare(
     >>> results.summary()["regret"].idxmin()
     'SL-EC'
     """
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     require_named_policies(policies)
     horizon = _checks.whole_number("horizon", horizon, high=_checks.MAX_STEPS)
     runs, seed = _checks.whole_number("runs", runs), _checks.whole_number("seed", seed, low=0)

@@ -7,7 +7,7 @@ import numpy as np
 from slb import _checks
 from slb._checks import Seed
 from slb.estimation.information import observed_information, require_within_limits, variances
-from slb.model import SwitchingBandit, labels, require_identified
+from slb.model import SwitchingBandit, labels, require_bandit, require_identified
 from slb.model.chain import stationary_distribution
 from slb.policies.schedules import RoundRobin
 from slb.simulation import simulate
@@ -28,7 +28,7 @@ def cramer_rao(bandit: SwitchingBandit, steps: int, *, arms: Any = None, seed: S
     >>> round(slb.cramer_rao(slb.listener_bandit(), 20_000, seed=0), 2)
     0.01
     """
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     steps, observations = _checks.whole_number("steps", steps), bandit.observations
     chosen = labels.arm_subset(arms, observations.arm_names)
     require_within_limits(observations.n_states, LONG_RUN)

@@ -14,19 +14,18 @@ from slb.fitting.baum_welch import BaumWelch
 from slb.model.log import Log
 
 RESTARTS = 10
+RESTARTS_WITH_OFFSETS = 5  # a pass is then slower, but the offsets have removed many local maxima
 KEPT = 2  # the restarts that are continued after a short run
 SHORT_RUN_STEPS = 200_000  # of a longer log, the short runs use only this many steps
 
 
-def best_restarts(
-    baum_welch: BaumWelch, state_counts: list[int], seed: np.random.SeedSequence
-) -> dict[int, list[Iterate]]:
-    """For each number of states, return the best restarts, best first and nearly converged."""
+def best_restart(baum_welch: BaumWelch, n_states: int, seed: np.random.SeedSequence) -> Iterate:
+    """Return the best fit from several random starts, nearly converged."""
     on_excerpt = dataclasses.replace(baum_welch, steps=_excerpt(baum_welch.steps))
+    workers = worker_count() if len(baum_welch.steps) >= 5_000 else 1  # else threads do not help
 
-    def short_run(task: tuple[int, int]) -> Iterate:
-        n_states, restart = task
-        rng = _checks.generator(np.random.SeedSequence(seed.entropy, spawn_key=task))
+    def short_run(restart: int) -> Iterate:
+        rng = _checks.generator(np.random.SeedSequence(seed.entropy, spawn_key=(n_states, restart)))
         # Every third start is not sticky, or chains that go round in a cycle would be missed.
         parameters = on_excerpt.random_parameters(n_states, sticky=restart % 3 < 2, rng=rng)
         return on_excerpt.optimise(on_excerpt.run(parameters, 5), max_iterations=15)
@@ -34,26 +33,12 @@ def best_restarts(
     def long_run(start: Iterate) -> Iterate:
         return baum_welch.optimise(baum_welch.run(start.parameters, 1), min_gain=0.5)
 
-    def grouped(iterates: list[Iterate]) -> dict[int, list[Iterate]]:
-        ranked = best_first(iterates)
-        return {n: [it for it in ranked if len(it.parameters.emissions) == n] for n in state_counts}
+    def best_first(run: Callable[[Any], Iterate], starts: Iterable[Any]) -> list[Iterate]:
+        found = joblib.Parallel(workers, backend="threading")(map(joblib.delayed(run), starts))
+        return sorted(found, key=lambda iterate: -iterate.log_posterior)
 
-    largest_first = state_counts[::-1]  # so that the threads finish together
-    tasks = [(n, restart) for n in largest_first for restart in range(RESTARTS if n > 1 else 1)]
-    after_short_runs = grouped(in_threads(short_run, tasks, baum_welch.steps))
-    kept = [start for n in largest_first for start in after_short_runs[n][:KEPT]]
-    return grouped(in_threads(long_run, kept, baum_welch.steps))
-
-
-def best_first(iterates: Iterable[Iterate]) -> list[Iterate]:
-    """Sort by log posterior."""
-    return sorted(iterates, key=lambda iterate: -iterate.log_posterior)
-
-
-def in_threads(work: Callable[[Any], Iterate], tasks: Iterable[Any], steps: Log) -> list[Iterate]:
-    """Do some fits to a log side by side, unless the log is too short for threads to help."""
-    workers = worker_count() if len(steps.arms) >= 5_000 else 1
-    return joblib.Parallel(workers, backend="threading")(map(joblib.delayed(work), tasks))
+    count = RESTARTS if baum_welch.steps.offsets is None else RESTARTS_WITH_OFFSETS
+    return best_first(long_run, best_first(short_run, range(count))[:KEPT])[0]
 
 
 def _excerpt(steps: Log) -> Log:

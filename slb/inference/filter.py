@@ -190,12 +190,14 @@ def log_and_likelihoods(
     _checks.instance("bandit", bandit, SwitchingBandit)
     steps = checked_steps(bandit.observations, *log)
     _require_memory(len(steps), bandit.observations.n_states)
+    if bandit.context and steps.offsets is None:
+        steps = bandit.context.applied(steps)
     return steps, possible_likelihoods(bandit.observations, steps)
 
 
 def possible_likelihoods(law: RewardLaw, steps: Log) -> Likelihoods:
     """Return the likelihoods of a user's log, which must have no reward that no state gives."""
-    likelihoods = law.likelihoods(steps.arms, steps.outcomes)
+    likelihoods = law.likelihoods(steps.arms, steps.outcomes, steps.offsets)
     if likelihoods.log_scales.min() == -np.inf:
         refuse_impossible(law, steps, likelihoods.log_scales[likelihoods.rows])
     return likelihoods

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from slb import _checks
 from slb._checks import FloatArray
 from slb.inference.filter import filter_beliefs
-from slb.model import SwitchingBandit
+from slb.model import SwitchingBandit, require_bandit
 from slb.model.log import Log
 
 
@@ -30,6 +30,7 @@ def predict_rewards(
     >>> slb.predict_rewards(slb.listener_bandit(), ["dance", "dance"], [1, 1])[-1].round(2)
     array([0.3 , 0.2 , 0.77, 0.4 ])
     """
+    require_bandit(bandit)
     ahead = _checks.whole_number("ahead", ahead, low=0, high=_checks.MAX_STEPS)
     filtered = filter_beliefs(bandit, arms, rewards, lengths=lengths, sequences=sequences)
     _checks.require_memory("this prediction", len(filtered) * bandit.observations.n_arms)

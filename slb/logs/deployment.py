@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 from slb import _checks
+from slb._checks import FloatArray
 from slb._support import documents
+from slb.logs.evaluating.in_context import in_typical_context, means_by_step, needed_context
 from slb.logs.reading.available import as_text
 from slb.model import SwitchingBandit, labels
+from slb.model.context import column_of
 from slb.policies import BeliefOracle, DiscountedGreedy, FadingBelief, FixedRanking
 from slb.running.driver import LiveRun
 
@@ -32,6 +35,7 @@ class SequenceState:
 
     memory: list[Any]  # the rule's belief and sums
     pending: list[int] = dataclasses.field(default_factory=list)  # pulls that await a reward
+    offsets: list[float] = dataclasses.field(default_factory=list)  # theirs, with a context
     in_a_row: int = 0  # pulls since the last reward
     longest_wait: int = 1  # the most pulls that have passed without a reward
 
@@ -54,7 +58,10 @@ class RunningPolicy:
 
     def __init__(self, policy: Any, bandit: SwitchingBandit, every_arm: list, arms: list) -> None:
         self.policy, self.bandit, self.arms, self._every_arm = policy, bandit, arms, every_arm
-        self._run = LiveRun(policy, bandit.observations, 1, _checks.generator(0))
+        self._run = LiveRun(
+            in_typical_context(policy), bandit.observations, 1, _checks.generator(0)
+        )
+        self._context: Any = bandit.context if needed_context(policy) else None
         rule: Any = self._run.driver.rule
         parts = rule._asdict()
         self._memory = [parts[name] for name in ("counts", "errors") if name in parts]
@@ -62,29 +69,44 @@ class RunningPolicy:
         self._fresh = [part.tolist() for part in self._memory]
         self._sequences: dict[str, SequenceState] = {}
 
-    def choose(self, available: Iterable[Any] | None = None, *, sequence: Hashable = None) -> Any:
+    def choose(
+        self,
+        available: Iterable[Any] | None = None,
+        context: Any = None,
+        *,
+        sequence: Hashable = None,
+    ) -> Any:
         """Return the label of the arm to pull. Each call is one step of that sequence.
 
         `available` lists the arms on offer, if not all are. One that the log never had is ignored.
+        `context` has this step's value of each column, as in ``{"hour": 7}``, if the policy uses any.
+        A category that the log never had counts as a typical one.
         """
         names = self.bandit.observations.arm_names
         offered = np.isin(names, names if available is None else as_text(available).split("|"))
         if not offered.any():
             raise ValueError(f"none of {available!r} is one of the log's arms, {self._every_arm}")
         usual = offered & np.isin(names, list(map(labels.label, self.arms)))
+        offsets = self._context and self._offsets(context)
         with _lock:
             state = self._resume(sequence)
+            if self._context:
+                self._expect(offsets)
             arm = self._run.act(usual if usual.any() else offered)
+            state.offsets += [offsets[arm].item()] if self._context else []
             state.pending.append(int(arm))
             state.in_a_row += 1
             state.longest_wait = max(state.longest_wait, state.in_a_row)
         return self._every_arm[arm]
 
-    def learn(self, arm: Any, reward: float | None, *, sequence: Hashable = None) -> None:
+    def learn(
+        self, arm: Any, reward: float | None, context: Any = None, *, sequence: Hashable = None
+    ) -> None:
         """Learn what an arm paid. Rewards may come late, in the order of their pulls.
 
         Give None for a reward that is lost. A pull whose reward never comes counts as lost once a
-        later pull's arrives. If this arm has no pull waiting, this is a step of its own.
+        later pull's arrives. If this arm has no pull waiting, this is a step of its own. Only then
+        does it need its `context`.
         """
         names = self.bandit.observations.arm_names
         if labels.label(arm) not in names:
@@ -95,11 +117,18 @@ class RunningPolicy:
             # A pull that has waited longer than any reward has been late is taken to be lost.
             recent = range(len(state.pending))[-state.longest_wait :]
             own = next((k for k in recent if state.pending[k] == position), len(state.pending))
+            tilt = None
+            if self._context:
+                is_waiting = own < len(state.pending)
+                offset = state.offsets[own] if is_waiting else self._offsets(context)[position]
+                self._expect(np.full(len(names), offset))
+                tilt = np.outer(offset, self._context.scores)
             for lost in state.pending[:own]:
                 self._run.update(names[lost], math.nan)
-            self._run.update(names[position], math.nan if pd.isna(reward) else reward)
+            self._run.update(names[position], math.nan if pd.isna(reward) else reward, tilt)
             state.memory = [part.tolist() for part in self._memory]
             state.pending, state.in_a_row = state.pending[own + 1 :], 0
+            state.offsets = state.offsets[own + 1 :]
 
     def forget(self, sequence: Hashable = None) -> None:
         """Free the memory of a sequence that has ended."""
@@ -135,6 +164,15 @@ class RunningPolicy:
             running._sequences[key] = SequenceState(**state)
         return running
 
+    def _offsets(self, context: Any) -> FloatArray:
+        row = pd.DataFrame([{} if context is None else context]).dropna(axis=1)
+        return self._context.offsets([column_of(row, name) for name in self._context.names])[0]
+
+    def _expect(self, offsets: FloatArray) -> None:
+        """Give the rule the mean rewards under one offset for each arm."""
+        rule: Any = self._run.driver.rule
+        rule.means[:] = means_by_step(self.bandit.observations, offsets[None], self._context.scores)
+
     def _resume(self, sequence: Hashable) -> SequenceState:
         state = self._sequences.setdefault(labels.label(sequence), SequenceState(self._fresh))
         for part, saved in zip(self._memory, state.memory, strict=True):
@@ -158,4 +196,4 @@ def load_policy(path: str | os.PathLike[str]) -> RunningPolicy:
 
 
 def _checksum(content: documents.Document) -> int:
-    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+    return zlib.crc32(json.dumps(content, sort_keys=True, default=np.ndarray.tolist).encode())

@@ -11,16 +11,15 @@ import pandas as pd
 
 from slb._checks import FloatArray, Seed, read_only
 from slb._support.tables import with_plain_labels
-from slb._support.words import counted
-from slb.diagnosis import greatest_rank
-from slb.estimation.acceleration import Iterate
 from slb.fitting import uncertainty
-from slb.fitting.baum_welch import BaumWelch, Parts
+from slb.fitting.baum_welch import Parts
+from slb.fitting.search import Fit
 from slb.inference.smoother import smooth_beliefs
 from slb.inference.viterbi import decode_states
 from slb.logs.predictive_check import check_table
 from slb.logs.report import Report
-from slb.model import SwitchingBandit
+from slb.logs.verdict.causes import Cause
+from slb.model import SwitchingBandit, normalise_rows
 from slb.model.log import Log
 
 if TYPE_CHECKING:
@@ -37,30 +36,25 @@ class ModelFit:
     Attributes
     ----------
     bandit : SwitchingBandit
-        The model, ready for `filter_beliefs`, for a policy, or to be saved.
+        The model, ready for `filter_beliefs`, for a policy, or to be saved. It has the effects of
+        the context. It is for a typical person, so it leaves out the offsets of sequences.
     log_likelihood : float
-        Of the log under that model. Rows of probabilities with fewer than 100 counts keep half a
-        pseudo-count on each entry; the others are at maximum likelihood.
+        Of the log under that model and its `offsets`. Rows of probabilities with fewer than 100
+        counts keep half a pseudo-count on each entry; the others are at maximum likelihood.
     converged : bool
         Whether the search ended at a maximum. No search can promise the highest.
     candidates : DataFrame
         For each number of states tried: ``log_likelihood``, ``parameters``, and ``bic`` =
-        parameters × log(rewards) − 2 log_likelihood, of which less is better. The searches that
-        lose stop once they gain very little.
+        parameters × log(rewards) − 2 log_likelihood, of which less is better. Offsets add a penalty
+        of their own. With them, the search ends once two more states have not helped.
     p_value : float
-        Of the hypothesis that, within each sequence, each arm's rewards are independent draws from
-        one distribution. Sequences may differ, and the logging policy may react to the log. It is
-        approximate, and uses the first 10⁶ rewards.
+        Of the hypothesis that, within each sequence and given the context, each arm's rewards are
+        independent draws from one distribution. Sequences may differ, and the logging policy may
+        react to the log. It is approximate, and uses the first 10⁶ rewards.
     verdict : {"no evidence", "changing", "switching"}
-        ``"no evidence"`` if `p_value` is 0.005 or more. Otherwise ``"switching"`` if the model has
-        two or more states and both rivals in `evidence` fall short, and ``"changing"`` if not.
+        ``"no evidence"`` if `p_value` is 0.005 or more. ``"switching"`` if the log needs a hidden
+        state that comes back, and that no visible `cause` explains. Otherwise ``"changing"``.
         Unless it is ``"switching"``, do not interpret the transitions of `bandit`.
-    switching : bool
-        Whether the verdict is ``"switching"``.
-    evidence : DataFrame
-        The scores of `candidates` for the best ``"switching"`` model; for ``"fixed state"``, in
-        which each sequence keeps one state or one constant blend of states; and for ``"no
-        states"``. ``shortfall`` is how far a model's BIC is above the first row's.
     """
 
     bandit: SwitchingBandit
@@ -69,13 +63,55 @@ class ModelFit:
     candidates: pd.DataFrame
     p_value: float
     verdict: str
-    switching: bool
-    evidence: pd.DataFrame
-    _baum_welch: BaumWelch
+    _causes: list[Cause]
     _family: str
     _index: pd.Index | None  # of the user's table
-    _posterior_mode: Iterate
-    _estimate: Parts
+    _mode: Fit
+    _estimate: Fit
+    _beats_one_state: bool
+
+    @property
+    def switching(self) -> bool:
+        """Whether the verdict is ``"switching"``."""
+        return self.verdict == "switching"
+
+    @property
+    def cause(self) -> str | None:
+        """The visible cause of change. If the verdict is ``"changing"``, it may be ``"unknown"``.
+
+        The others are ``"trend"``, ``"one change"``, ``"cycle"``, ``"position"``, ``"recent
+        pulls"`` and ``"repeated rows"``. A switching log may have a cause as well as states, and
+        then the model allows for it. Otherwise this is None.
+        """
+        unknown = "unknown" if self.verdict == "changing" else None
+        return self._causes[0].name if self._causes else unknown
+
+    @property
+    def best_arm_switches(self) -> bool:
+        """Whether states switch, and each state's best arm is clearly beaten in another state."""
+        if not self.switching:
+            return False
+        means = self.bandit.observations.means
+        is_beaten = self._intervals["beaten"]["mean"].to_numpy(bool).reshape(means.shape)
+        return bool(is_beaten.any(axis=0)[means.argmax(axis=1)].all())
+
+    @cached_property
+    def offsets(self) -> pd.DataFrame:
+        """The offset of each arm, for each ``column`` of the context and each ``value`` of it.
+
+        If people differ, there is a column ``"sequence"``. A number is shown at 25 values or fewer.
+        An offset is added to a Gaussian reward. With two outcomes, it is added to the log-odds of
+        the larger. The table has no rows if the model has no offsets.
+        """
+        tables, names = {}, self._log.arm_names
+        for k, values in enumerate(self._estimate.values):
+            effects, shown = self._estimate.context.part(k, k + 1), values.dropna().unique()
+            if not effects.columns[0].levels:
+                shown = np.quantile(shown, np.linspace(0, 1, 25), method="nearest")
+            shown = pd.Series(shown).drop_duplicates().sort_values()
+            tables[values.name] = pd.DataFrame(effects.offsets([shown]), list(shown), names)
+        table = pd.concat(tables or {"": pd.DataFrame(columns=names)}, names=["column", "value"])
+        return with_plain_labels(table)
 
     @property
     def standard_errors(self) -> FloatArray:
@@ -97,7 +133,7 @@ class ModelFit:
         the number of states included. They take a pass over the log for each parameter, on first
         use; the limits are 3,000 parameters, and 10¹¹ for parameters × steps × states².
         """
-        return with_plain_labels(self._intervals.drop(columns="error"))
+        return with_plain_labels(self._intervals.drop(columns=["error", "beaten"]))
 
     def states(self) -> pd.DataFrame:
         """Return a row for each row of the log, in the log's order and with its index.
@@ -119,22 +155,24 @@ class ModelFit:
         and as ``simulated``, with a 99% range from ``low`` to ``high``. Where ``agrees`` is false,
         the model misses something. A longer log is cut 100,000 steps after its first reward.
         """
-        sample = partial(self._baum_welch.family.sample, self._estimate.emissions)
+        sample = partial(self._mode.baum_welch.family.sample, self._parameters.emissions)
         log, law = self._log, self.bandit.observations
         if law.coding is not None:  # a binned model says nothing of rewards within a bin
             log = log.replace(rewards=np.append(law.reward_values, np.nan)[log.outcomes])
         return check_table(self.bandit, sample, log, seed)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw P, the mean rewards and a timeline of the longest sequence, and return its axes.
+        """Draw P, the mean rewards, any effects of context, and a timeline, and return its axes.
 
-        Given `ax`, draw only the timeline: the smoothed beliefs and the rewards of 300 steps and,
-        if there are at most six, the arms.
+        Given `ax`, draw only the timeline: the smoothed beliefs and the rewards of 300 steps of the
+        longest sequence and, if there are at most six, the arms.
         """
         from slb.plots import ARM_COLOURS, fits, timeline  # Matplotlib is slow to import
 
         if ax is None:
-            ax = fits.model_above_axes(self.bandit, "" if self.switching else self.verdict)
+            ax = fits.model_above_axes(
+                self.bandit, "" if self.switching else self.verdict, self._effects
+            )
         bounds = self._log.bounds()
         longest = np.diff(bounds).argmax()
         sequence = self._log[bounds[longest] : bounds[longest + 1]]
@@ -145,46 +183,34 @@ class ModelFit:
 
     @cached_property
     def _intervals(self) -> pd.DataFrame:
-        law, identified = self.bandit.observations, not self._why_unidentified()
-        return uncertainty.interval_table(
-            self._baum_welch, self._posterior_mode, self._estimate, law, identified
-        )
-
-    def _why_unidentified(self) -> str:
-        """Return the reason, if there is one, why no parameter of this model can be trusted."""
         law = self.bandit.observations
-        if law.n_states > 1 and self.evidence["shortfall"]["no states"] <= 0:
-            return "one state explains the log as well"
-        if law.coding is not None and (
-            (rank := greatest_rank(law.n_arms, law.n_outcomes)) < law.n_states
-        ):
-            sizes = f"{counted(law.n_arms, 'arm')} with {counted(law.n_outcomes, 'outcome')}"
-            return f"{sizes} can tell apart at most {counted(rank, 'state')}"
-        return ""
+        return uncertainty.interval_table(self._mode, self._parameters, law, self._beats_one_state)
+
+    @property
+    def _effects(self) -> pd.DataFrame:
+        """The mean reward at each of the `offsets`, on average over the states."""
+        law, table = self.bandit.observations, self.offsets.copy()
+        shares = normalise_rows(self._mode.iterate.statistics.chain.sum(axis=0))
+        for arm, name in enumerate(table if len(table) else ()):
+            offsets = np.outer(table[name], self._estimate.context.scores)
+            table[name] = law.means_given(np.full(len(table), arm), offsets) @ shares
+        return table
 
     @property
     def _log(self) -> Log:
-        return self._baum_welch.steps
+        return self._mode.baum_welch.steps
+
+    @property
+    def _parameters(self) -> Parts:
+        return self._estimate.iterate.parameters
 
     @cached_property
     def _report(self) -> Report:
-        one_state = self.verdict == "no evidence" and len(self.bandit.initial) == 1
-        size = self._estimate.chain.size + self._estimate.emissions.size
-        quick = size <= PRINTED_PARAMETERS and uncertainty.within_limits(
-            self._baum_welch, self._estimate
-        )
-        return Report(
-            bandit=self.bandit,
-            log=self._log,
-            family=self._family,
-            verdict=self.verdict,
-            p_value=self.p_value,
-            converged=self.converged,
-            candidates=self.candidates,
-            evidence=self.evidence,
-            intervals=self._intervals if quick and (self.switching or one_state) else None,
-            why_unidentified=self._why_unidentified(),
-        )
+        size = self._parameters.chain.size + self._parameters.emissions.size
+        quick = size <= PRINTED_PARAMETERS and uncertainty.within_limits(self._mode)
+        is_shown = self.switching or (self.verdict == "no evidence" and self._mode.n_states == 1)
+        intervals = self._intervals if quick and is_shown else None
+        return Report(self, self._log, self._family, self._causes, intervals, self._effects)
 
     def __repr__(self) -> str:
         return self._report.text()

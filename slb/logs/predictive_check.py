@@ -8,7 +8,7 @@ import pandas as pd
 from slb import _checks
 from slb._checks import FloatArray, IntArray, Seed
 from slb._support.words import counted
-from slb.inference.filter import filter_exactly, predicted_beliefs
+from slb.inference.filter import filter_exactly, possible_likelihoods, predicted_beliefs
 from slb.model import SwitchingBandit
 from slb.model.log import Log
 
@@ -18,7 +18,7 @@ LAGS = (1, 2, 5, 20)
 MIN_STEPS = 20  # in a situation, for it to get a row
 
 
-Sample = Callable[[IntArray, IntArray, np.random.Generator], FloatArray]  # from states and arms
+Sample = Callable[[IntArray, Log, np.random.Generator], FloatArray]  # from each step's state
 
 
 def check_table(bandit: SwitchingBandit, sample: Sample, log: Log, seed: Seed) -> pd.DataFrame:
@@ -27,18 +27,18 @@ def check_table(bandit: SwitchingBandit, sample: Sample, log: Log, seed: Seed) -
     steps = log[: log.recorded().argmax() + CHECKED_STEPS]  # counted from the first reward
     rewards = steps.rewards
     arms, recorded, time = steps.arms, steps.recorded(), np.arange(len(steps.arms))
-    filtered, _ = filter_exactly(bandit, law.likelihoods(arms, steps.outcomes), steps.starts)
+    filtered, _ = filter_exactly(bandit, possible_likelihoods(law, steps), steps.starts)
     beliefs = predicted_beliefs(bandit, filtered, steps.starts)
-    expected = (beliefs * law.means.T[arms]).sum(axis=1)
+    expected = (beliefs * law.means_given(arms, steps.offsets)).sum(axis=1)
 
     totals = beliefs.cumsum(axis=1)[:, :-1]
 
     def redraw() -> FloatArray:
         states = (totals <= rng.random((len(arms), 1))).sum(axis=1)
-        return sample(states, arms, rng)
+        return sample(states, steps, rng)
 
     # Each situation depends only on the past, so the check is valid under any logging policy.
-    first = np.maximum.accumulate(time * steps.starts)  # of each step's sequence
+    first = time - steps.places()  # of each step's sequence
     residuals = np.where(recorded, rewards - expected, 0)
     before = residuals.cumsum() - residuals
     likeliest = beliefs.argmax(axis=1)

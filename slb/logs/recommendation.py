@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from slb import _checks
-from slb._checks import BoolArray
+from slb._checks import BoolArray, FloatArray
 from slb._support.progress import Progress, Report, one_blas_thread
 from slb._support.words import listed, with_interval
 from slb.experiments.replay import pull
@@ -19,7 +20,8 @@ from slb.logs.deployment import RunningPolicy
 from slb.logs.evaluating import tables
 from slb.logs.evaluating.assumptions import weights_of
 from slb.logs.evaluating.evaluate import Evaluation, tested_log
-from slb.logs.fit import fit_model
+from slb.logs.evaluating.in_context import choices_in_context, needed_context
+from slb.logs.fit import checked_context, rough_models
 from slb.logs.reading.read import require_readable
 from slb.model import SwitchingBandit, labels
 from slb.model.log import Log, checked_log
@@ -31,13 +33,14 @@ if TYPE_CHECKING:
 
 CANDIDATES = {  # from the simplest
     "best fixed arm": "always pulls the first arm on offer of {arms}",
+    "best arm for the context": "pulls the best arm for the context, and ignores the state",
     "fading average": "pulls the arm whose recent rewards are best",
     "belief": "tracks the hidden state, and pulls the best arm for it",
     "fading belief": "tracks the hidden state, and corrects the model by its recent errors",
 }
 MANY_SEQUENCES = 20  # with fewer, each sequence is cut in half
 MIN_REWARDS = 10  # of an arm in each part, for the candidates to use it
-STRICTER = 1.3  # times the usual margin, since four candidates each have a try at passing
+STRICTER = 1.3  # times the usual margin, since several candidates each have a try at passing
 TUNING_STEPS = 30_000  # at least; a short log is filled in several times
 
 
@@ -88,19 +91,22 @@ class Advice:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{table}</div>'
 
 
-def recommend(log: pd.DataFrame, *, seed: int = 0) -> Advice:
+def recommend(log: pd.DataFrame, context: Sequence[str] = (), *, seed: int = 0) -> Advice:
     """Say whether some other policy would earn more than the one that made the log.
 
     The log must first pass the tests of `evaluate`. It is then cut in two: alternate sequences or,
-    if there are under 20, the halves of each. The first part fits a model, and tunes up to four
-    candidates: the best fixed arm, a fading average, the belief policy and the fading belief. The
-    second part evaluates them. Among those that clearly gain, the advice is the simplest that is
-    not clearly worse than the best.
+    if there are under 20, the halves of each. The first part fits a model, and tunes up to five
+    candidates: the best fixed arm, the best arm for the context, a fading average, the belief policy
+    and the fading belief. The second part evaluates them. Among those that clearly gain, the advice
+    is the simplest that is not clearly worse than the best. The two fading policies learn what each
+    new person pays.
 
     Parameters
     ----------
     log : DataFrame
         The table from `read_log`, with a ``propensity`` column.
+    context : list of str
+        Columns that are known before each pull, as for `fit_model`.
     seed : int
         For the fits, and for filling in rewards.
 
@@ -120,7 +126,9 @@ def recommend(log: pd.DataFrame, *, seed: int = 0) -> Advice:
     if not isinstance(log, pd.DataFrame):
         raise TypeError(f"log must be the table from read_log, not a {type(log).__name__}")
     seed = _checks.whole_number("seed", seed, low=0)
-    if len(checked_log(require_readable(log)).arm_names) == 1:
+    steps = checked_log(require_readable(log))
+    checked_context(steps, context)
+    if len(steps.arm_names) == 1:
         return Advice("There is only one arm, so there is nothing to choose.")
     try:
         steps = tested_log(log)
@@ -137,9 +145,9 @@ def recommend(log: pd.DataFrame, *, seed: int = 0) -> Advice:
         )
     steps = _without_rare_arms(steps, is_common)
     train, test = steps[is_train], steps[~is_train]
-    bandit = fit_model(train, seed=seed).bandit
+    bandit, one_state = rough_models(train, context, seed)
     with Progress(None, "steps") as report, one_blas_thread():
-        finalists = _tuned(train, bandit, seed, report)
+        finalists = _tuned(train, bandit, one_state, seed, report)
         evaluation = Evaluation(finalists, test, bandit.observations, seed, report)
 
     table, name = evaluation.table(), _simplest_winner(evaluation)
@@ -151,10 +159,14 @@ def recommend(log: pd.DataFrame, *, seed: int = 0) -> Advice:
         lines += [f"They avoid the arms with too few rewards to judge: {listed(rare[:10])}."]
     if name is None:
         return Advice("\n".join(lines), table)
+    if needed := needed_context(finalists[name]):
+        lines += [f"At each step, give choose the context: {listed([*map(repr, needed)])}."]
     as_logged = {labels.label(arm): arm for arm in log["arm"].dropna().unique().tolist()}
     every_arm = [as_logged[arm] for arm in steps.arm_names]
     common = list(itertools.compress(every_arm, is_common))
-    policy = RunningPolicy(finalists[name], bandit, every_arm, common)
+    policy = RunningPolicy(
+        finalists[name], getattr(finalists[name], "bandit", bandit), every_arm, common
+    )
     return Advice("\n".join(lines), table, name, policy)
 
 
@@ -170,12 +182,14 @@ def _without_rare_arms(log: Log, is_common: BoolArray) -> Log:
     """Take the rare arms off offer, wherever there is another."""
     if is_common.all():
         return log
-    offered = np.ones((len(log), len(is_common)), bool) if log.available is None else log.available
+    offered = log.offered()
     common = offered & is_common
     return log.replace(available=np.where(common.any(axis=1, keepdims=True), common, offered))
 
 
-def _tuned(train: Log, bandit: SwitchingBandit, seed: int, report: Report) -> dict[str, Any]:
+def _tuned(
+    train: Log, bandit: SwitchingBandit, one_state: SwitchingBandit, seed: int, report: Report
+) -> dict[str, Any]:
     """Return the policy of each kind that earns most when it pulls on the filled-in log."""
     law, seen = bandit.observations, train.with_rewards()
     weights, n_arms = weights_of(seen, seen.arms), law.n_arms
@@ -192,8 +206,11 @@ def _tuned(train: Log, bandit: SwitchingBandit, seed: int, report: Report) -> di
             for discount, weight, optimism in settings
         ],
     }
+    if bandit.context:
+        grids["best arm for the context"] = [BeliefOracle(one_state)]
     if law.n_states > 1:
         grids["belief"] = [BeliefOracle(bandit)]
+    if law.n_states > 1 or bandit.context:
         grids["fading belief"] = [
             FadingBelief(bandit, discount, weight=weight, optimism=optimism)
             for discount, weight, optimism in settings
@@ -202,10 +219,16 @@ def _tuned(train: Log, bandit: SwitchingBandit, seed: int, report: Report) -> di
     count = min(1 + TUNING_STEPS // len(train), 8)
     filled = list(itertools.islice(tables.filled_tables(train, seed, bandit), count))
 
-    def earnings(policy: Any) -> float:
-        return sum(pull(bind(policy, law), table, train, report, seed).sum() for table in filled)
+    def earnings(grid: list[Any], table: FloatArray) -> list[float]:
+        if needed_context(grid[0]):
+            chosen = choices_in_context(grid, train, table)
+            return [table[np.arange(len(table)), arms].sum() for arms in chosen]
+        return [pull(bind(policy, law), table, train, report, seed).sum() for policy in grid]
 
-    return {name: max(grid, key=earnings) for name, grid in grids.items()}
+    def best(grid: list[Any]) -> Any:
+        return grid[np.sum([earnings(grid, table) for table in filled], axis=0).argmax()]
+
+    return {name: best(grids[name]) for name in CANDIDATES if name in grids}
 
 
 def _simplest_winner(evaluation: Evaluation) -> str | None:

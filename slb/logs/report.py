@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slb._support.words import counted, decimal_places, listed, with_interval
-from slb.inference.filter import forward, predicted_beliefs
-from slb.inference.smoother import forward_backward
-from slb.logs.verdict import alternatives, order
-from slb.model import SwitchingBandit
+from slb._support.words import counted, decimal_places, listed, rounded, with_interval
+from slb.inference.smoother import smooth_beliefs
+from slb.logs.verdict import order, power
+from slb.logs.verdict.causes import SORTED_ROWS, Cause
 from slb.model.log import Log
 
 MANY_ARMS = 10
@@ -20,30 +19,29 @@ MANY_ARMS = 10
 
 @dataclass
 class Report:
-    """What printing a `ModelFit` shows. Most fields are that fit's."""
+    """What printing a `ModelFit` shows. It opens with the verdict, the finding and its use."""
 
-    bandit: SwitchingBandit
+    fit: Any  # the `ModelFit`, which imports this module
     log: Log
     family: str
-    verdict: str
-    p_value: float
-    converged: bool
-    candidates: pd.DataFrame
-    evidence: pd.DataFrame
+    causes: list[Cause]
     intervals: pd.DataFrame | None  # None if they would take long, or are not shown
-    why_unidentified: str
+    effects: pd.DataFrame  # the mean rewards at each of the fit's offsets
 
     def __post_init__(self) -> None:
-        self.law = self.bandit.observations
-        sizes = counted(len(self.log.arms), "step"), counted(self.log.starts.sum(), "sequence")
+        self.law, p_value = self.fit.bandit.observations, self.fit.p_value
+        self.p = "p < 1e-10" if p_value < 1e-10 else f"p = {p_value:.2g}"
+        sizes = counted(len(self.log), "step"), counted(self.log.starts.sum(), "sequence")
         verdicts = {"switching": self._switching, "changing": self._changing}
-        data = f'The log has {sizes[0]} in {sizes[1]}. The family is "{self.family}".'
-        self.paragraphs = [verdicts.get(self.verdict, self._no_evidence)(), [data, *self._model()]]
-        self.tables = self._tables()
+        data = f'The log has {sizes[0]} in {sizes[1]}, and the family is "{self.family}".'
+        opening = verdicts.get(self.fit.verdict, self._no_evidence)()
+        self.paragraphs, self.tables = [opening, [data, *self._model()]], self._tables()
 
     def text(self) -> str:
-        tables = (f"\n{title}\n{table}" for title, table in self.tables.items())
-        return "\n".join([*self.paragraphs[0], *self.paragraphs[1], *tables])
+        tables = (
+            f"{title}\n{table.to_string(max_rows=40)}" for title, table in self.tables.items()
+        )
+        return "\n\n".join([*map("\n".join, self.paragraphs), *tables])
 
     def html(self) -> str:
         parts = [f"<p>{html.escape(' '.join(sentences))}</p>" for sentences in self.paragraphs]
@@ -51,124 +49,152 @@ class Report:
             parts += [f"<p><b>{title}</b></p>", table.to_html(border=0, max_rows=40)]
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-    def _p(self) -> str:
-        return "p < 1e-10" if self.p_value < 1e-10 else f"p = {self.p_value:.2g}"
-
     def _switching(self) -> list[str]:
-        margin = self.evidence["shortfall"].iloc[1:].min()
-        lines = [
-            f"Verdict: switching. The order of the rewards matters ({self._p()}).",
-            f"The best model has {self.law.n_states} states, and its BIC is {margin:,.0f} better "
-            "than that of any model without switching.",
+        spells = 1 / (1 - self.fit.bandit.transitions.diagonal()).clip(min=1 / len(self.log))
+        lengths = dict.fromkeys(f"{spell:,.0f}" for spell in (spells.min(), spells.max()))
+        if self.intervals is None:
+            use = "Intervals are slow for a model of this size: summary() computes them."
+        elif self.fit.best_arm_switches:
+            use = "The best arm switches too, so a policy may gain by following the state."
+        else:
+            use = "There is no evidence that the best arm switches."
+        return [
+            f"Verdict: switching, since a hidden state changes and comes back ({self.p}).",
+            f"There are {self.law.n_states} states, and on average one lasts about "
+            f"{' to '.join(lengths)} steps.",
+            use,
+            *self._visible("The model also allows for rewards that"),
         ]
-        starts = self.log.starts
-        likelihoods = self.law.likelihoods(self.log.arms, self.log.outcomes)
-        passes = self.bandit.transitions, self.bandit.initial, likelihoods, starts
-        predicted = predicted_beliefs(self.bandit, forward(*passes).beliefs, starts)
-        smoothed = forward_backward(*passes).beliefs
-        if alternatives.fading_average_does_as_well(self.log, smoothed, predicted):
-            lines += [
-                "But a fading average predicts the next reward about as well as these states do, "
-                "so gradual change explains the log as well. Plot the rewards before you name "
-                "the states."
-            ]
-        return lines
+
+    def _visible(self, subject: str) -> list[str]:
+        findings = ", and ".join(cause.finding for cause in self.causes)
+        return [f"{subject} {findings}.", self.causes[0].advice] if self.causes else []
 
     def _changing(self) -> list[str]:
-        lines = [
-            f"Verdict: changing. The order of the rewards matters ({self._p()}), but no fitted "
-            "model with two or more states captures how."
-        ]
-        bic, n_arms = self.evidence["bic"], self.law.n_arms
-        if len(bic) == 1:
-            lines += ["Only one state was tried: try more, with n_states."]
-        elif self.log.starts.sum() > 1 and bic["fixed state"] < bic["no states"]:
-            lines += ["The sequences differ. Try centring each one: subtract its mean reward."]
-        if n_arms >= MANY_ARMS:
-            lines += [
-                f"Each state needs parameters for all {n_arms:,} arms. Try pooling the arms: give "
-                "similar ones the same name."
-            ]
-        if self.family == "gaussian" or (self.family == "categorical" and self.law.n_outcomes > 5):
-            lines += ['The family may not suit these rewards. Try family="binned".']
+        opening = (
+            f"Verdict: changing, since the order of the rewards matters ({self.p}), but the log "
+            "shows no hidden state that comes back."
+        )
+        if self.causes:
+            return [opening, *self._visible("The rewards")]
+        advice = "A longer log may show it."
+        if list(self.fit.candidates.index) == [1]:
+            advice = "Only one state was tried: try more, with n_states."
+        elif self.law.n_arms >= MANY_ARMS:
+            advice = (
+                f"Each state needs parameters for all {self.law.n_arms:,} arms, so try pooling the "
+                "arms: give similar ones the same name."
+            )
+        elif self.family == "gaussian" or (
+            self.family == "categorical" and self.law.n_outcomes > 5
+        ):
+            advice = 'The family may not suit these rewards, so try family="binned".'
         elif self.family == "binned":
-            lines += ['If it is the spread of the rewards that changes, try family="gaussian".']
-        return [*lines, "The change may also be gradual, or need a longer log to be fitted."]
+            advice = 'If it is the spread of the rewards that changes, try family="gaussian".'
+        return [opening, "The cause is unknown.", advice + SORTED_ROWS]
 
     def _no_evidence(self) -> list[str]:
-        lines = [
-            f"Verdict: no evidence that the order of the rewards matters ({self._p()}, where "
-            f"the verdict needs less than {order.LEVEL}).",
-            "That does not show that nothing changes.",
-        ]
-        is_found, low, high, spell = alternatives.smallest_detectable(self.log)
+        is_found, low, high, spell = power.smallest_detectable(self.log)
         digits = decimal_places(high - low)
-        levels = f"{low:z.{digits}f} and {high:z.{digits}f}"
-        switch = f"switches between {levels} about every {spell} steps"
+        switch = (
+            f"mean rewards that switch between {low:z.{digits}f} and {high:z.{digits}f} about "
+            f"every {spell} steps"
+        )
+        lines = [
+            f"Verdict: no evidence that the order of the rewards matters ({self.p}, where the "
+            f"verdict needs less than {order.LEVEL})."
+        ]
         if is_found:
             lines += [
-                f"In simulations with these arms, the test usually found a mean reward that "
-                f"{switch}. It could miss a smaller change, or a much faster or slower one."
+                f"In simulations with these arms, the test usually found {switch}.",
+                "It could miss a smaller change, or a faster or slower one.",
             ]
         elif high > low:
             lines += [
-                f"In simulations with these arms, the test often missed even a mean reward that "
-                f"{switch}. So this log says very little: collect a longer one."
+                f"In simulations with these arms, the test could miss even {switch}.",
+                "So this log says very little: collect a longer one.",
             ]
-        if alternatives.arms_may_be_equal(self.log):
-            lines += ["The log cannot tell the arms apart either."]
         return lines
 
     def _model(self) -> list[str]:
-        n_states, tried, lines = self.law.n_states, self.candidates.index, []
-        if self.verdict != "switching" and n_states > 1:
+        n_states, tried, lines = self.law.n_states, self.fit.candidates.index, []
+        if not self.fit.switching and n_states > 1:
             lines += [
                 f"The fit's bandit has {n_states} states, but the log does not support its "
                 "transitions, so they are not shown."
             ]
-        elif len(tried) > 1:
-            lines += [f"BIC chose {counted(n_states, 'state')}, from 1 to {tried[-1]}."]
-            if n_states == tried[-1]:
-                lines += ["More states might do better still: set n_states to try them."]
-        if not self.converged:
+        elif len(tried) > 1 and n_states == tried[-1]:
+            lines += ["More states might do better still: set n_states to try them."]
+        if "sequence" in self.effects.index:
+            lines += ["The sequences differ, so each has offsets of its own, in fit.offsets."]
+        is_plain = self.fit.verdict == "no evidence" and n_states == 1 and self.effects.empty
+        if is_plain and power.arms_may_be_equal(self.log):
+            lines += ["The log cannot tell the arms apart either."]
+        if not self.fit.converged:
             lines += ["The search did not converge."]
-        if self.why_unidentified:
-            reason = self.why_unidentified
-            return [*lines, f"The log cannot determine any parameter of this model: {reason}."]
-        if self.intervals is not None:
-            return lines + _undetermined(self.intervals)
-        if self.verdict == "switching":
-            lines += ["Intervals are slow for a model of this size: summary() computes them."]
-        return lines
+        return lines if self.intervals is None else lines + _undetermined(self.intervals)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        law, states = self.law, list(self.law.state_names)
         by_arm = pd.Series(self.log.rewards).groupby(self.log.arms).agg(["mean", "count"])
-        if self.verdict != "switching" and self.intervals is None:
+        by_arm = by_arm.reindex(range(self.law.n_arms)).fillna({"count": 0})
+        if self.fit.switching or self.intervals is not None:
+            tables = self._parameters(by_arm["count"].to_numpy() == 0)
+        else:
             columns = {"mean": by_arm["mean"].map(with_interval), "rewards": by_arm["count"]}
-            return {"Mean rewards in the log": pd.DataFrame(columns).set_axis(law.arm_names)}
+            tables = {"Mean rewards in the log": pd.DataFrame(columns).set_axis(self.law.arm_names)}
+        if len(self.effects):
+            ranges = self.effects.groupby("column", sort=False).agg(_extremes)
+            tables["The lowest and the highest mean reward, by context"] = ranges.T
+        return tables
 
-        rows: Any = zip(np.append(self.bandit.transitions, law.means), strict=True)
+    def _parameters(self, is_unpulled: np.ndarray) -> dict[str, pd.DataFrame]:
+        law, states = self.law, list(self.law.state_names)
+        rows: Any = zip(np.append(self.fit.bandit.transitions, law.means), strict=True)
         if self.intervals is not None:
             rows = self.intervals.loc[["transition", "mean"], ["estimate", "low", "high"]].values
         cells = np.array([with_interval(*row) for row in rows], dtype=object)
         transitions, means = np.split(cells, [len(states) ** 2])
         means = means.reshape(len(states), -1).T
-        means[by_arm["count"] == 0] = with_interval(math.nan)
+        means[is_unpulled] = with_interval(math.nan)
         note = "" if self.intervals is None else ", with 95% intervals"
-        tables = {f"Mean rewards{note}": pd.DataFrame(means, law.arm_names, states)}
-        if len(states) == 1:
-            return tables
-        square = pd.DataFrame(transitions.reshape(len(states), -1), states, states)
-        return {"Transitions from row to column, for each step of the log": square} | tables
+        tables = {}
+        if len(states) > 1:
+            square = pd.DataFrame(transitions.reshape(len(states), -1), states, states)
+            tables[f"Transitions from row to column, for each step{note}"] = square
+        if self.family != "known":
+            tables[f"Mean rewards{note}"] = pd.DataFrame(means, law.arm_names, states)
+        if (spreads := self._spreads()).max(axis=1).gt(1.3 * spreads.min(axis=1)).any():
+            tables["Standard deviations"] = spreads.map(with_interval)
+        return tables
+
+    def _spreads(self) -> pd.DataFrame:
+        """Return each arm's standard deviation in each state, unless its mean already says that."""
+        log, law = self.log, self.law
+        if getattr(law, "n_outcomes", math.inf) <= 2:
+            return pd.DataFrame()
+        weights = smooth_beliefs(self.fit.bandit, log.replace(rows=np.arange(len(log))))
+        squares = (log.rewards[:, None] - law.means_given(log.arms, log.offsets)) ** 2
+        arms = np.take(law.arm_names, log.arms)
+        totals, counts = (
+            pd.DataFrame(weights * each, columns=law.state_names).groupby(arms).sum()
+            for each in (squares, log.recorded()[:, None])
+        )
+        return (totals / counts) ** 0.5
+
+
+def _extremes(means: pd.Series) -> str:
+    ends = (means.idxmin(), means.idxmax())
+    places = (rounded(at) if isinstance(at, float) else at for _, at in ends)
+    return " to ".join(f"{rounded(means[end])} (at {at})" for end, at in zip(ends, places))
 
 
 def _undetermined(intervals: pd.DataFrame) -> list[str]:
-    words = {"transition": "the transitions out of {}", "initial": "where sequences start"}
+    words = {"transition": "the transitions out of {}"}
     words |= dict.fromkeys(["mean", "deviation", "chance"], "what {1} pays in {0}")
     found = [
         words[kind].format(state, repr(of.rpartition(" pays ")[0] if kind == "chance" else of))
         for kind, state, of in intervals.index[~intervals["determined"]]
+        if kind != "initial"
     ]
     unknown = list(dict.fromkeys(found))
     if len(unknown) > 4:

@@ -15,10 +15,11 @@ from slb._support import documents
 from slb._support.immutable import Immutable
 from slb._support.words import counted
 from slb.model import labels
+from slb.model.context import Context
 from slb.model.law import RewardLaw, require_law
 from slb.model.storage import from_document
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class SwitchingBandit(Immutable):
@@ -32,10 +33,14 @@ class SwitchingBandit(Immutable):
     observations : ObservationModel or ContinuousModel
     initial : array of shape (S,), optional
         ν, the distribution of the first state. Uniform by default. A Series is matched likewise.
+    context : optional
+        The effects of some columns of a log, as `fit_model` finds them. `observations` is then the
+        law in a typical context. Such a model needs those columns: the filter, the smoother and
+        `evaluate` take them from a log's table, and a simulation refuses the model.
 
     Attributes
     ----------
-    transitions, observations, initial
+    transitions, observations, initial, context
         As given; the arrays are read-only copies.
 
     Examples
@@ -49,9 +54,14 @@ class SwitchingBandit(Immutable):
     transitions: FloatArray
     observations: Any  # either kind of `RewardLaw`
     initial: FloatArray
+    context: Context | None
 
     def __init__(
-        self, transitions: ArrayLike, observations: RewardLaw, initial: ArrayLike | None = None
+        self,
+        transitions: ArrayLike,
+        observations: RewardLaw,
+        initial: ArrayLike | None = None,
+        context: Context | None = None,
     ) -> None:
         require_law("observations", observations)
         n_states = observations.n_states
@@ -60,6 +70,7 @@ class SwitchingBandit(Immutable):
             transitions=_by_state("transitions", transitions, observations, axes=2),
             observations=observations,
             initial=_by_state("initial", start, observations, axes=1),
+            context=context,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -72,12 +83,15 @@ class SwitchingBandit(Immutable):
             "transitions": self.transitions.tolist(),
             "initial": self.initial.tolist(),
             "observations": self.observations.to_document(),
+            "context": self.context and self.context.to_document(),
         }
 
     @classmethod
     def from_document(cls, document: documents.Document) -> SwitchingBandit:
         law = from_document(document["observations"])
-        return cls(read_only(document["transitions"]), law, read_only(document["initial"]))
+        sizes, saved = (law.n_arms, getattr(law, "n_outcomes", 1)), document.get("context")
+        context = None if saved is None else Context.from_document(saved, *sizes)
+        return cls(read_only(document["transitions"]), law, read_only(document["initial"]), context)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> SwitchingBandit:
@@ -86,6 +100,17 @@ class SwitchingBandit(Immutable):
 
     def __repr__(self) -> str:
         return f"SwitchingBandit({repr(self.observations).partition('(')[2]}"
+
+
+def require_bandit(bandit: SwitchingBandit) -> None:
+    """Refuse what is not a bandit, and a bandit that needs a context, since none is at hand."""
+    _checks.instance("bandit", bandit, SwitchingBandit)
+    if bandit.context:
+        raise ValueError(
+            f"this model's rewards depend on the context {bandit.context.names}, which is not "
+            "known here. Use evaluate or recommend, which take it from a log. Or use the model of "
+            "a typical context: SwitchingBandit(model.transitions, model.observations, model.initial)"
+        )
 
 
 def _by_state(name: str, values: Any, law: RewardLaw, axes: int) -> FloatArray:

@@ -136,7 +136,10 @@ class ContinuousModel(RewardLaw):
                 rewards[steps, arm] = _call(law, "ppf", levels[steps])
         return rewards
 
-    def likelihoods(self, arms: IntArray, outcomes: FloatArray) -> Likelihoods:
+    def likelihoods(
+        self, arms: IntArray, outcomes: FloatArray, offsets: FloatArray | None = None
+    ) -> Likelihoods:
+        outcomes = shifted(outcomes, offsets)
         _checks.require_memory(f"a log of {len(arms):,} steps", len(arms) * self.n_states)
         if self._deviations is not None:  # the formula is far quicker than a call to SciPy
             return gaussian_likelihoods(np.dstack([self.means, self._deviations]), arms, outcomes)
@@ -167,6 +170,11 @@ class ContinuousModel(RewardLaw):
 
     def __repr__(self) -> str:
         return f"ContinuousModel({counted(self.n_states, 'state')}, {counted(self.n_arms, 'arm')})"
+
+
+def shifted(rewards: FloatArray, offsets: FloatArray | None) -> FloatArray:
+    """Return what some rewards would have been with no offsets."""
+    return rewards if offsets is None else rewards - offsets[:, 0]
 
 
 def gaussian_likelihoods(

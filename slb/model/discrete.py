@@ -20,6 +20,7 @@ from slb.model.coding import MISSING, Coding, by_bin, by_value, distinct_rewards
 from slb.model.columns import column
 from slb.model.law import MAX_STATES, Arms, Likelihoods, RewardLaw, require_law
 from slb.model.log import checked_log
+from slb.model.tilting import tilted_likelihoods
 
 
 class ObservationModel(RewardLaw):
@@ -115,8 +116,20 @@ class ObservationModel(RewardLaw):
             )
         return self.original or self
 
-    def likelihoods(self, arms: IntArray, outcomes: IntArray) -> Likelihoods:
-        return look_up(self.probabilities, arms, outcomes)
+    def likelihoods(
+        self, arms: IntArray, outcomes: IntArray, offsets: FloatArray | None = None
+    ) -> Likelihoods:
+        return look_up(self.probabilities, arms, outcomes, offsets)
+
+    def means_given(self, arms: IntArray, offsets: FloatArray | None) -> FloatArray:
+        if offsets is None:
+            return super().means_given(arms, None)
+        paid = self.reward_values if self.bin_means is None else self.bin_means
+        totals, normalisers = (
+            np.einsum("stv,tv->ts", table[:, arms], np.exp(offsets))
+            for table in (self.probabilities * paid, self.probabilities)
+        )
+        return totals / normalisers
 
     def likelihoods_by_outcome(self) -> FloatArray:
         return by_outcome(self.probabilities)
@@ -296,8 +309,12 @@ def matrix_of(model: ObservationModel, arms: IntArray) -> FloatArray:
     return model.probabilities[:, arms].reshape(model.n_states, -1).T
 
 
-def look_up(probabilities: FloatArray, arms: IntArray, outcomes: IntArray) -> Likelihoods:
+def look_up(
+    probabilities: FloatArray, arms: IntArray, outcomes: IntArray, offsets: FloatArray | None = None
+) -> Likelihoods:
     """Return the likelihoods under a table E: a step has row a·V + v of O, or a row of ones."""
+    if offsets is not None:
+        return tilted_likelihoods(probabilities, arms, outcomes, offsets)
     n_states, n_arms, n_outcomes = probabilities.shape
     matrix = np.ones((n_arms * n_outcomes + 1, n_states))
     matrix[:-1] = probabilities.reshape(n_states, -1).T

@@ -71,9 +71,15 @@ class RewardLaw(Arms):
         """Return what every arm pays at n steps, of shape (n, I), from one number for each step."""
         raise NotImplementedError
 
-    def likelihoods(self, arms: IntArray, outcomes: np.ndarray) -> Likelihoods:
+    def likelihoods(
+        self, arms: IntArray, outcomes: np.ndarray, offsets: FloatArray | None = None
+    ) -> Likelihoods:
         """Return the probability, or the density, of each step's outcome in each state."""
         raise NotImplementedError
+
+    def means_given(self, arms: IntArray, offsets: FloatArray | None) -> FloatArray:
+        """Return each step's mean reward in each state, of shape (T, S)."""
+        return self.means.T[arms] + (0 if offsets is None else offsets)
 
     def likelihoods_by_outcome(self) -> FloatArray:
         """Return the table that a policy looks outcomes up in, of shape (I, V, S)."""

@@ -26,6 +26,9 @@ class Log:
     propensities: FloatArray | None = None  # NaN for a missed trial
     available: BoolArray | None = None  # (T, I): the arms on offer, unless all always are
     times: np.ndarray | None = None  # numbers that put the steps in order, if the table has them
+    has_dates: bool = False  # if so, those are seconds
+    table: pd.DataFrame | None = None  # the user's, whole: its rows are not the steps
+    offsets: FloatArray | None = None  # (T, V): η z of `context.py`, for the arm that was pulled
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -52,6 +55,16 @@ class Log:
         """Return the step at which each sequence begins, and then the number of steps."""
         return np.flatnonzero(np.append(self.starts, True))
 
+    def offered(self) -> BoolArray:
+        """Mark the arms on offer at each step."""
+        shape = len(self), len(self.arm_names)
+        return np.ones(shape, dtype=bool) if self.available is None else self.available
+
+    def places(self) -> IntArray:
+        """Return each step's place in its sequence, counted from 0."""
+        steps = np.arange(len(self))
+        return steps - np.maximum.accumulate(steps * self.starts)
+
     def in_row_order(self, values: np.ndarray) -> np.ndarray:
         """Put one value for each step in the order of the user's rows."""
         is_in_order = (np.diff(self.rows) > 0).all()
@@ -73,8 +86,8 @@ def checked_log(
     """
     if isinstance(arms, Log):
         return arms
-    if isinstance(arms, pd.DataFrame):
-        table = arms
+    table = arms if isinstance(arms, pd.DataFrame) else None
+    if table is not None:
         if rewards is not None or not {"arm", "reward"} <= set(table):
             raise ValueError(
                 "a table takes the place of both arms and rewards, and needs the columns 'arm' and "
@@ -101,6 +114,7 @@ def checked_log(
 
     rows, starts = find_sequences(steps, lengths, sequences)
     log = Log(names, positions, rewards, rewards, starts, np.arange(steps), propensities)
+    log = log.replace(table=table)
     return log if sequences is None else log[rows].replace(starts=starts)
 
 

@@ -5,23 +5,28 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from slb._support.words import decimal_places
 from slb.model import SwitchingBandit
 from slb.plots.pictures import heatmap
-from slb.plots.style import literal
+from slb.plots.style import ARM_COLOURS, literal
 
 LABELLED_ARMS = 40
 
 
-def model_above_axes(bandit: SwitchingBandit, other_verdict: str) -> Axes:
-    """Draw P and the mean rewards side by side, and return empty axes below them."""
+def model_above_axes(bandit: SwitchingBandit, other_verdict: str, effects: pd.DataFrame) -> Axes:
+    """Draw P, the mean rewards and the `effects` of context, and return empty axes below them."""
     law, shown = bandit.observations, min(bandit.observations.n_arms, LABELLED_ARMS)
-    heights = [1.7 + 0.17 * shown, 2.4]
+    columns = list(effects.index.unique("column"))
+    heights = [1.7 + 0.17 * shown, *[1.8] * len(columns), 2.4]
+    layout: Any = [["P", "M"], *([k, k] for k in range(len(columns))), ["T", "T"]]
     figure, axes = plt.subplot_mosaic(
-        "PM;TT", figsize=(7.4, sum(heights) + 0.8), height_ratios=heights, layout="constrained"
+        layout, figsize=(7.4, sum(heights) + 0.8), height_ratios=heights, layout="constrained"
     )
+    for k, column in enumerate(columns):
+        _draw_effect(effects.loc[column], column, axes[k])
     if other_verdict and law.n_states > 1:
         figure.suptitle(f'The verdict is "{other_verdict}": the log does not support this chain')
     states = [name.removeprefix("state ") for name in law.state_names]
@@ -42,3 +47,17 @@ def model_above_axes(bandit: SwitchingBandit, other_verdict: str) -> Axes:
     if not has_numbers:
         figure.colorbar(ax.images[0], ax=ax)
     return axes["T"]
+
+
+def _draw_effect(means: pd.DataFrame, column: str, ax: Axes) -> None:
+    """Draw the first arms' mean rewards against a number, or against categories by their mean."""
+    places: Any = pd.to_numeric(means.index, errors="coerce")
+    style = "-"
+    if column == "sequence" or places.isna().any():
+        means, style = means.iloc[means.mean(axis=1).argsort()], "."
+        places = np.arange(len(means))
+        ax.set_xticks(*((places, map(literal, means.index)) if len(means) <= 12 else [[]]))
+    for arm, colour in zip(means, ARM_COLOURS, strict=False):
+        ax.plot(places, means[arm], style, color=colour)
+    ax.legend(ax.lines, map(literal, means), loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.set(xlabel=literal(column), ylabel="mean reward")

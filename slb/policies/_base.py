@@ -7,7 +7,7 @@ import numpy as np
 from slb import _checks
 from slb._checks import FloatArray
 from slb._support.compiled import inlined
-from slb.model import Arms, RewardLaw, SwitchingBandit, require_outcomes
+from slb.model import Arms, RewardLaw, SwitchingBandit, require_bandit, require_outcomes
 from slb.running.driver import Policy
 from slb.running.rules import FOREVER, Generator, History
 
@@ -22,8 +22,11 @@ class InformedPolicy(Policy):
 
     def __post_init__(self) -> None:
         _checks.instance("bandit", self.bandit, SwitchingBandit)
+        if not self.respects_available:  # only those that value each arm can be told a context
+            require_bandit(self.bandit)
 
     def _model(self, offered: Arms) -> RewardLaw:
+        require_bandit(self.bandit)
         return self.bandit.observations
 
 

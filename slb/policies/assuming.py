@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from slb.model import Arms, RewardLaw, SwitchingBandit, labels, require_law
+from slb.model import Arms, RewardLaw, SwitchingBandit, labels, require_bandit, require_law
 from slb.policies._base import InformedPolicy
 from slb.running.arm_order import ArmOrder, LiveArms
 from slb.running.custom import AnyPolicy, CustomPolicy, describe, require_policy
@@ -112,5 +112,6 @@ def runs_built_in(policy: Any) -> bool:
 
 def _with_law(bandit: SwitchingBandit, law: RewardLaw) -> SwitchingBandit:
     """Return the bandit with another law, and its chain in the order of that law's states."""
+    require_bandit(bandit)
     order = labels.places(law.state_names, bandit.observations.state_names)
     return SwitchingBandit(bandit.transitions[np.ix_(order, order)], law, bandit.initial[order])

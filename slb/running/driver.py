@@ -193,25 +193,25 @@ class LiveRun:
         moves = np.linalg.matrix_power(rule.tracker.transitions, self.pulls - self.steps)
         return rule._replace(tracker=rule.tracker._replace(belief=rule.tracker.belief @ moves))
 
-    def update(self, arm: Any, reward: float) -> None:
+    def update(self, arm: Any, reward: float, offsets: FloatArray | None = None) -> None:
         law, log = self.driver.law, self.driver.log
         try:
             reward = float(reward)
             outcome = self.outcome_of.get(reward)
-            if outcome is None:
+            if outcome is None or offsets is not None:
                 if math.isinf(reward):
                     raise ValueError("a reward must be finite")
                 read = law.read(np.array([reward]), "the reward is")
-                outcome = int(read[0]) if self.outcome_of else MISSING
+                outcome = int(read[0]) if self.outcome_of and offsets is None else MISSING
             arm = self.arms.for_update(arm)
         except (TypeError, ValueError) as error:
             raise ValueError(f"cannot update({arm!r}, {reward!r}): {error}") from None
 
         rule, lost = self._rule(), math.isnan(reward)
-        if outcome == MISSING and uses_likelihoods(rule):  # a continuous reward, or a lost one
+        if outcome == MISSING and uses_likelihoods(rule):  # so it is not in the rule's table
             table = np.ones((law.n_arms, 1, rule.likelihoods.shape[2]))  # type: ignore[attr-defined]
             if not lost:
-                table *= law.likelihoods(np.array([arm]), read).table
+                table *= law.likelihoods(np.array([arm]), read, offsets).table
             with_likelihoods(rule, table).update(self.rewards, arm, 0, reward, self.driver.rng)
         elif not lost:
             rule.update(self.rewards, arm, outcome, reward, self.driver.rng)

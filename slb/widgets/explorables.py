@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from IPython.display import HTML
 
-from slb import _checks
-from slb.model import ObservationModel, SwitchingBandit
+from slb.model import ObservationModel, SwitchingBandit, require_bandit
 from slb.model.instances import listener_bandit
 from slb.plots import ARM_COLOURS, STATE_COLOURS
 
@@ -58,7 +57,7 @@ def explorable(name: str, bandit: SwitchingBandit | None = None) -> HTML:
 
 def _unmet_need(name: str, bandit: SwitchingBandit) -> str | None:
     """Say what the picture needs and this world lacks, if anything."""
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     observations = bandit.observations
     if not isinstance(observations, ObservationModel):
         return "rewards with 3 outcomes"

@@ -8,7 +8,7 @@ from typing import Any
 from IPython.display import HTML
 
 from slb import _checks
-from slb.model import SwitchingBandit
+from slb.model import SwitchingBandit, require_bandit
 from slb.plots import STATE_COLOURS
 from slb.policies import RoundRobin
 from slb.simulation import Run, simulate
@@ -46,7 +46,7 @@ def play(
     >>> bandit = slb.listener_bandit()
     >>> game = play(bandit, {"the algorithm": slb.policies.BeliefOracle(bandit)}, seed=0)
     """
-    _checks.instance("bandit", bandit, SwitchingBandit)
+    require_bandit(bandit)
     if not isinstance(rivals, Mapping):
         raise TypeError('rivals must map names to policies, as in {"name": policy}')
     observations = bandit.observations

@@ -41,6 +41,12 @@ class Family(Parameterisation, Protocol):
 
     def log_prior(self, parameters: FloatArray, pseudo_counts: Any) -> float: ...
 
+    # What offsets need. The methods above must allow for ``steps.offsets``.
+
+    scores: FloatArray  # z, by which an offset is multiplied
+    small_offset: float  # one that changes the distribution only a little
+    largest_offset_step: float  # beyond which Newton's method may overshoot
+
     # What the result of a fit needs.
 
     mean_bounds: tuple[float, float]  # the least and the greatest that a mean reward can be
@@ -61,6 +67,6 @@ class Family(Parameterisation, Protocol):
         """Return how often each arm was pulled in each state, without the prior."""
 
     def sample(
-        self, parameters: FloatArray, states: IntArray, arms: IntArray, rng: np.random.Generator
+        self, parameters: FloatArray, states: IntArray, steps: Log, rng: np.random.Generator
     ) -> FloatArray:
         """Draw a reward for each step."""

@@ -41,11 +41,12 @@ class Binned(Categorical):
 
     def given_states(self, log: Log, beliefs: FloatArray) -> Self:
         """Find each bin's mean reward for each state and arm, and the variance that this adds."""
-        offsets = np.nan_to_num(log.rewards - self.values[log.outcomes])[:, None]
+        gaps = np.nan_to_num(log.rewards - self.values[log.outcomes])[:, None]
+        log = log.replace(offsets=None)
         table = np.empty((beliefs.shape[1], *self.pooled.shape[1:]))
         counts = self.statistics(table, log, beliefs, 1e-9)
-        sums = self.statistics(table, log, beliefs * offsets, 0)
-        squares = self.statistics(table, log, beliefs * offsets**2, 0) - sums**2 / counts
+        sums = self.statistics(table, log, beliefs * gaps, 0)
+        squares = self.statistics(table, log, beliefs * gaps**2, 0) - sums**2 / counts
         family = copy.copy(self)
         family.bin_means = self.values + sums / counts
         family.mean_variances = squares.sum(axis=2).clip(min=0) / counts.sum(axis=2) ** 2

@@ -14,6 +14,7 @@ from slb.model.chain import cumulative
 from slb.model.coding import MISSING, by_value, distinct_rewards
 from slb.model.discrete import look_up, with_bins
 from slb.model.log import Log
+from slb.model.tilting import expected_outcomes
 
 
 class Categorical(SquareRoots):
@@ -21,6 +22,7 @@ class Categorical(SquareRoots):
 
     detail_name = "chance"
     mean_variances: FloatArray | float = 0.0
+    small_offset, largest_offset_step = 0.01, 2.0
 
     def __init__(self, log: Log, values: FloatArray) -> None:
         """`log` has outcomes that are positions in `values`."""
@@ -32,6 +34,10 @@ class Categorical(SquareRoots):
         require_memory("this model", n_arms * len(values))
         one_state, certain = np.empty((1, n_arms, len(values))), np.ones((len(log.arms), 1))
         self.pooled = normalise_rows(self.statistics(one_state, log, certain, PSEUDO_COUNT))
+        # An outcome's score is its mean rank, so a rare and huge reward does not dominate.
+        shares = np.bincount(log.outcomes[log.recorded()], minlength=len(values))
+        ranks = shares.cumsum() - shares / 2
+        self.scores = (ranks - ranks[0]) / max(np.ptp(ranks), 1)
 
     @classmethod
     def for_rewards(cls, log: Log) -> Self:
@@ -53,17 +59,23 @@ class Categorical(SquareRoots):
         return normalise_rows(self.pooled * rng.gamma(2, size=(n_states, *self.pooled.shape[1:])))
 
     def likelihoods(self, table: FloatArray, steps: Log) -> Likelihoods:
-        return look_up(table, steps.arms, steps.outcomes)
+        return look_up(table, steps.arms, steps.outcomes, steps.offsets)
 
     def statistics(
         self, table: FloatArray, steps: Log, beliefs: FloatArray, pseudo_counts: Any
     ) -> FloatArray:
         counts = np.zeros(table.shape)
         _count_outcomes(steps.arms, steps.outcomes, beliefs, counts)
+        if steps.offsets is not None:
+            # The gradient depends on the counts less those expected. So keep that difference, and
+            # add it to the counts that would be expected with no offsets.
+            weights = np.exp(steps.offsets)
+            excess = counts - expected_outcomes(table, steps.arms, steps.outcomes, weights, beliefs)
+            counts = table * counts.sum(axis=2, keepdims=True) + excess
         return counts + pseudo_counts
 
     def m_step(self, table: FloatArray, counts: FloatArray) -> FloatArray:
-        return normalise_rows(counts)
+        return normalise_rows(np.maximum(counts, 1e-3 * table))  # offsets can make a count negative
 
     def log_prior(self, table: FloatArray, pseudo_counts: Any) -> float:
         return dirichlet_log_prior(table, pseudo_counts)
@@ -81,12 +93,15 @@ class Categorical(SquareRoots):
         return (counts - PSEUDO_COUNT).sum(axis=2)
 
     def sample(
-        self, table: FloatArray, states: IntArray, arms: IntArray, rng: np.random.Generator
+        self, table: FloatArray, states: IntArray, steps: Log, rng: np.random.Generator
     ) -> FloatArray:
+        n_outcomes, rows = len(self.values), states * table.shape[1] + steps.arms
+        table = table.reshape(-1, n_outcomes)
+        if steps.offsets is not None:
+            table, rows = normalise_rows(table[rows] * np.exp(steps.offsets)), np.arange(len(rows))
         # One search of all the rows at once: row k's cumulative probabilities have k added.
-        n_outcomes, rows = len(self.values), states * table.shape[1] + arms
-        totals = cumulative(table).reshape(-1, n_outcomes) + np.arange(table[..., 0].size)[:, None]
-        places = np.searchsorted(totals.ravel(), rows + rng.random(len(arms)), side="right")
+        totals = cumulative(table) + np.arange(len(table))[:, None]
+        places = np.searchsorted(totals.ravel(), rows + rng.random(len(rows)), side="right")
         return self.values[np.minimum(places - rows * n_outcomes, n_outcomes - 1)]
 
 

@@ -1,7 +1,7 @@
 """The families by name, and how ``family="auto"`` chooses one."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from slb.fitting.families import Family
 from slb.fitting.families.binned import Binned
 from slb.fitting.families.categorical import Categorical, NearestValue
 from slb.fitting.families.gaussian import Gaussian
+from slb.fitting.offsets import residuals
 from slb.model.log import Log
 
 FAMILIES: dict[str, Callable[[Log], Family]] = {
@@ -20,7 +21,7 @@ FAMILIES: dict[str, Callable[[Log], Family]] = {
 FEW_VALUES = 5
 
 
-def make_family(name: str, log: Log) -> tuple[str, Family]:
+def make_family(name: str, log: Log, context: Sequence[pd.Series] = ()) -> tuple[str, Family]:
     """Return a family and its name. The model of ``"auto"`` can read any reward."""
     if name in FAMILIES:
         return name, FAMILIES[name](log)
@@ -28,17 +29,17 @@ def make_family(name: str, log: Log) -> tuple[str, Family]:
         raise ValueError(f"family must be one of {[*FAMILIES, 'auto']}, not {name!r}")
     if pd.Series(log.rewards).nunique() <= FEW_VALUES:
         return "categorical", NearestValue.for_rewards(log)
-    if _is_bell_shaped(log):
+    if _is_bell_shaped(log, context):
         with contextlib.suppress(ValueError):  # an arm is constant, or has an outlier
             return "gaussian", Gaussian(log)
     return "binned", Binned(log)
 
 
-def _is_bell_shaped(log: Log) -> bool:
+def _is_bell_shaped(log: Log, context: Sequence[pd.Series]) -> bool:
     """Whether the Gaussian is plainly safe. It would add states to fit a skew or a tail."""
     rewards = pd.Series(log.rewards).dropna()
-    by_arm = rewards.groupby(log.arms[rewards.index])
-    standardised = (rewards - by_arm.transform("mean")) / by_arm.transform("std")
     has_common_value = rewards.value_counts().max() > max(0.05 * len(rewards), 2)
+    rest = pd.Series(residuals(log, log.rewards, context)).dropna()
+    standardised = rest / rest.groupby(log.arms[rest.index]).transform("std")
     skew, kurtosis = np.mean(standardised**3), np.mean(standardised**4)
     return bool(abs(skew) < 0.5 and kurtosis < 4 and not has_common_value)

@@ -10,7 +10,7 @@ from slb._checks import FloatArray, IntArray
 from slb._support.compiled import kernel, unsigned
 from slb.fitting.families import PSEUDO_COUNT
 from slb.model import ContinuousModel, Likelihoods
-from slb.model.continuous import gaussian_likelihoods
+from slb.model.continuous import gaussian_likelihoods, shifted
 from slb.model.log import Log
 
 MIN_PULLS = 10  # an arm with fewer takes its scale from the whole log
@@ -29,6 +29,7 @@ class Gaussian:
 
     detail_name, mean_bounds = "deviation", (-np.inf, np.inf)
     mean_variances: FloatArray | float = 0.0
+    scores, largest_offset_step = np.ones(1), np.inf
 
     def __init__(self, log: Log) -> None:
         n_arms, recorded = len(log.arm_names), np.flatnonzero(log.recorded())
@@ -42,6 +43,7 @@ class Gaussian:
         self.overall_mean, self.overall_deviation, self.noise = scales.T
         self.n_parameters, self.detail_labels = 2 * n_arms, [""]
         self.reward_width: FloatArray | float = 4 * self.overall_deviation
+        self.small_offset = self.noise.mean()
 
     def outcomes(self, rewards: FloatArray) -> FloatArray:
         return rewards
@@ -52,12 +54,12 @@ class Gaussian:
         return np.stack([means, self.overall_deviation * rng.uniform(0.5, 1.2, shape)], axis=2)
 
     def likelihoods(self, parameters: FloatArray, steps: Log) -> Likelihoods:
-        return gaussian_likelihoods(parameters, steps.arms, steps.outcomes)
+        return gaussian_likelihoods(parameters, steps.arms, shifted(steps.outcomes, steps.offsets))
 
     def statistics(
         self, parameters: FloatArray, steps: Log, beliefs: FloatArray, pseudo_counts: Any
     ) -> FloatArray:
-        sums = _moments(parameters, steps.arms, steps.outcomes, beliefs)
+        sums = _moments(parameters, steps.arms, shifted(steps.outcomes, steps.offsets), beliefs)
         sums[..., 0] += PSEUDO_COUNT  # whatever is asked for, since the likelihood has no maximum
         sums[..., 2] += PSEUDO_COUNT * (self.noise / parameters[..., 1]) ** 2
         return sums
@@ -109,9 +111,10 @@ class Gaussian:
         return sums[..., 0] - PSEUDO_COUNT
 
     def sample(
-        self, parameters: FloatArray, states: IntArray, arms: IntArray, rng: np.random.Generator
+        self, parameters: FloatArray, states: IntArray, steps: Log, rng: np.random.Generator
     ) -> FloatArray:
-        return rng.normal(parameters[states, arms, 0], parameters[states, arms, 1])
+        drawn = rng.normal(*parameters[states, steps.arms].T)
+        return drawn if steps.offsets is None else drawn + steps.offsets[:, 0]
 
 
 def _scales(name: str, steps: Log, pulls: IntArray) -> tuple[float, float, float]:

@@ -60,12 +60,6 @@ def weights_of(log: Log, arms: IntArray | int) -> FloatArray:
     return (log.arms == arms) / log.propensities
 
 
-def _on_offer(log: Log, arms: IntArray | int) -> BoolArray:
-    if log.available is None:
-        return np.ones(len(log), dtype=bool)
-    return log.available[np.arange(len(log)), arms]
-
-
 def _largest_usual(weights: FloatArray) -> tuple[float, bool]:
     """Return the third largest weight, and whether the weights seem to have that as their limit.
 
@@ -78,7 +72,7 @@ def _largest_usual(weights: FloatArray) -> tuple[float, bool]:
 def _rules(log: Log) -> Iterator[tuple[str, str, IntArray | int, BoolArray]]:
     """Yield each rule's description, what its failure means, its arms, and the steps it is for."""
     steps, later = np.arange(len(log)), ~log.starts
-    first = log.arms[np.maximum.accumulate(steps * log.starts)]
+    first = log.arms[steps - log.places()]
     last, paid_well = np.roll(log.arms, 1), np.roll(log.rewards > np.nanmean(log.rewards), 1)
     for arm, name in enumerate(log.arm_names):
         yield f"{name!r}", ARM_SHARE, arm, steps >= 0
@@ -90,9 +84,9 @@ def _rules(log: Log) -> Iterator[tuple[str, str, IntArray | int, BoolArray]]:
 
 
 def _require_true_propensities(log: Log) -> None:
-    found = []
+    found, offered = [], log.offered()
     for name, cause, arms, steps in _rules(log):
-        weights = weights_of(log, arms)[steps & _on_offer(log, arms)]
+        weights = weights_of(log, arms)[steps & offered[np.arange(len(log)), arms]]
         if len(weights) >= MANY_PULLS:
             own_limit, _ = _largest_usual(weights)
             # Too few pulls prove less, since a rare pull of a large weight may be still to come.
@@ -126,7 +120,7 @@ def _require_unmoved_state(log: Log) -> None:
     if not arms:
         return
     weights = np.array([weights_of(log, arm) for arm in arms])
-    offered = np.array([_on_offer(log, arm) for arm in arms])
+    offered = log.offered().T[arms]
     paid = weights * _less_arms_mean(log, pd.Series(log.rewards).rank(pct=True))
     effects = {
         "whether the sequence goes on, as when an arm drives users away": log.starts[None],
@@ -152,7 +146,7 @@ def _predicts(earlier: FloatArray, later: np.ndarray, log: Log) -> bool:
 
     The sum over rows of the same number is tested too, since fatigue may be slight in each arm.
     """
-    later, blocks, found = later - later.mean(axis=1, keepdims=True), block_starts(log.starts), []
+    later, blocks, found = later - later.mean(axis=1, keepdims=True), block_starts(log), []
     for discount in DISCOUNTS:
         recent = scipy.signal.lfilter([0, 1], [1, -discount], earlier)
         sums = np.array([np.add.reduceat(each * later, blocks, axis=1) for each in recent])

@@ -16,9 +16,10 @@ from slb._support.tables import with_plain_labels
 from slb.experiments.replay import pull, watch
 from slb.logs.evaluating import tables
 from slb.logs.evaluating.assumptions import require_assumptions, weights_of
+from slb.logs.evaluating.in_context import choices_in_context, in_typical_context, needed_context
 from slb.logs.evaluating.intervals import Estimate
 from slb.logs.reading.available import arms_on_offer
-from slb.logs.reading.read import require_readable, times_of
+from slb.logs.reading.read import require_readable, with_times
 from slb.model import Arms, RewardLaw, require_law
 from slb.model.log import Log, checked_log
 from slb.model.table_arms import TableArms
@@ -61,6 +62,7 @@ def evaluate(
     policies : dict from name to policy
         Each sequence is played by a fresh copy. If the log says which arms were ``available``, they
         must be `BeliefOracle`, `FadingBelief`, `FixedRanking` or the two discounted policies.
+        The first two may hold a model with a context, whose columns the log must then have.
     arms, rewards
         The table from `read_log`, or else the log's columns, as for `fit_model`. Rewards that were
         not recorded are taken to be lost at random, at a rate for each arm.
@@ -126,8 +128,7 @@ def tested_log(
     if "available" in table:
         offered = arms_on_offer(table["available"], table["arm"], log.arm_names)
         log = log.replace(available=offered[log.rows])
-    if (times := times_of(table)) is not None:
-        log = log.replace(times=times[log.rows])
+    log = with_times(log)
     require_assumptions(log)
     return log
 
@@ -150,10 +151,15 @@ class Evaluation:
         self.estimates: dict[str, Estimate] = {}
         self.details: dict[str, dict[str, float]] = {}
         self.excerpt = tables.excerpt(log)
-        copies = itertools.tee(tables.filled_tables(self.excerpt, seed), len(policies))
+        context = [name for policy in policies.values() for name in needed_context(policy)]
+        copies = itertools.tee(
+            tables.filled_tables(self.excerpt, seed, None, context), len(policies)
+        )
         for (name, policy), filled in zip(policies.items(), copies, strict=True):
             try:
-                self._add(name, bind(policy, arms, offered), filled, seed)
+                self._add(
+                    name, policy, bind(in_typical_context(policy), arms, offered), filled, seed
+                )
             except Exception as error:
                 error.add_note(f"This was policy {name!r}.")
                 raise
@@ -174,15 +180,21 @@ class Evaluation:
         table = table.join(pd.DataFrame.from_dict(self.details, orient="index"))
         return with_plain_labels(table.rename_axis("policy"))
 
-    def _add(self, name: str, policy: BoundPolicy, filled: Any, seed: int) -> None:
-        choices = watch(policy, self.log, self.report, seed)
+    def _add(self, name: str, policy: Any, bound: BoundPolicy, filled: Any, seed: int) -> None:
+        if needed_context(policy):
+            choices = next(choices_in_context([policy], self.log))
+        else:
+            choices = watch(bound, self.log, self.report, seed)
         estimate, weights = self._doubly_robust(choices, weights_of(self.log, choices))
         corrections = np.zeros(TABLES)
-        if not isinstance(policy.policy, RoundRobin | FixedRanking):  # these ignore rewards
-            watched = np.arange(len(self.excerpt)), choices[: len(self.excerpt)]
+        if not isinstance(bound.policy, RoundRobin | FixedRanking):  # these ignore rewards
+            steps = np.arange(len(self.excerpt))
             for k, table in enumerate(itertools.islice(filled, TABLES)):
-                pulled = pull(policy, table, self.excerpt, self.report, (seed, k))
-                corrections[k] = (pulled - table[watched]).mean()
+                if needed_context(policy):
+                    pulled = table[steps, next(choices_in_context([policy], self.excerpt, table))]
+                else:
+                    pulled = pull(bound, table, self.excerpt, self.report, (seed, k))
+                corrections[k] = (pulled - table[steps, choices[steps]]).mean()
         correction, noise = mean_and_margin(corrections)
         model_error = np.hypot(MODEL_ERROR * correction, noise)
         self.estimates[name] = estimate._replace(

@@ -28,6 +28,7 @@ from slb.logs.reading.files import plain_name, read_file
 from slb.logs.reading.ordering import TIME_NAME, refuse_unnamed_time, time_order
 from slb.logs.reading.times import readings
 from slb.model.labels import sorted_labels
+from slb.model.log import Log
 
 COLUMNS = ("arm", "reward", "sequence")
 
@@ -199,13 +200,15 @@ def require_readable(log: Any) -> Any:
     return log
 
 
-def times_of(log: pd.DataFrame) -> np.ndarray | None:
-    """Read the column that `read_log` ordered a log by, or else one that is named like a time."""
-    named = log.attrs.get("read_log", {}).get("time")
-    with contextlib.suppress(KeyError, ValueError):
-        name = named or next(filter(TIME_NAME.fullmatch, log.columns.astype(str)), None)
-        return readings(log[name])[0].values
-    return None
+def with_times(log: Log) -> Log:
+    """Add the column that `read_log` ordered a log by, or else one that is named like a time."""
+    if (table := log.table) is not None:
+        named = table.attrs.get("read_log", {}).get("time")
+        with contextlib.suppress(KeyError, ValueError):
+            name = named or next(filter(TIME_NAME.fullmatch, table.columns.astype(str)), None)
+            times, kind = readings(table[name])[0]
+            return log.replace(times=times[log.rows], has_dates=kind != "number")
+    return log
 
 
 def _named_columns(table: pd.DataFrame, used: list[Any], time: Any) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Does anything switch? The test of order, and the models that rival a switching one."""
+"""Does anything switch? The test of order, the visible causes of change, and the verdict."""

@@ -10,17 +10,24 @@ The test is a score test in a linear regression. The response is the rank of a r
 recent rewards differ from the earlier ones. A second regression does the same for the squared
 rank, which detects a change of spread.
 
+With a context, the ranks are first regressed on it.
+
+Two more tests look for what that one finds only weakly. One asks just whether recent rewards tend
+to repeat, or to repeat for one arm and reverse for the others. The other asks whether a reward
+depends on its step's position, or on the arm's recent pulls.
+
 The p-value is approximate. It is right in large logs if the arms were chosen without looking at
 the rewards, or if the controls can express the best prediction that ignores order.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 import scipy
 
-from slb._checks import BoolArray, FloatArray
+from slb._checks import FloatArray
+from slb.fitting import offsets
 from slb.logs.verdict.order_features import Past, centred, class_predictions, summarise
 from slb.model.log import Log
 
@@ -31,34 +38,79 @@ FEW_ARMS = 4  # with at most this many, the last step is tested for each pair of
 MANY_SEQUENCES = 20  # with at least this many, the controls include latent class models
 
 
-class Regression(NamedTuple):
-    """One score of the rewards, and what remains after regressing on the controls."""
-
-    scores: FloatArray  # (T,)
-    residuals: FloatArray  # (T,), of the scores
-    recent: FloatArray  # (K, T), of the tested features
-
-
-def order_p_value(log: Log) -> float:
-    """Return the p-value of the hypothesis that order does not matter."""
-    log = log.with_rewards(TESTED_STEPS)
-    p_values = [score_test(regression, log.starts) for regression in regressions(log)]
+def order_p_value(log: Log, context: Sequence[pd.Series] = ()) -> float:
+    """Return the p-value of the hypothesis that order does not matter, given some context."""
+    kept = np.flatnonzero(log.recorded())[:TESTED_STEPS]
+    p_values = list(_p_values(*_cut_at_changes(log[kept], [each.iloc[kept] for each in context])))
     return min(len(p_values) * min(p_values), 1.0)  # Bonferroni's correction
 
 
-def regressions(log: Log, by_pair: bool = True) -> Iterator[Regression]:
-    """Yield the regression of the ranks and, unless rewards have two values, of their squares."""
-    ranks = centred(log, scipy.stats.rankdata(log.rewards) / len(log.rewards))
-    scores = [ranks]
-    if len(np.unique(log.rewards)) > 2:
-        scores.append(centred(log, ranks**2))
+def _cut_at_changes(log: Log, context: list[pd.Series]) -> tuple[Log, list[pd.Series]]:
+    """Start a sequence at each change of a column whose values seldom return, such as the date.
+
+    Subtracting the mean of each day would itself make the rewards of that day dependent.
+    """
+    others = []
+    for values in context:
+        changes = np.diff(pd.factorize(values)[0], prepend=0) != 0
+        if (changes & ~log.starts).sum() <= min(3 * values.nunique(), len(log) / 2):
+            log = log.replace(starts=log.starts | changes)
+        else:
+            others.append(values)
+    return log, others
+
+
+def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
+    scores = [centred(log, _unexplained(log, each, context)) for each in _ranks_and_squares(log)]
     pasts = [summarise(log, each) for each in scores]
-    controls = _controls(log, scores, pasts)
+    controls, blocks = _controls(log, scores, pasts), block_starts(log)
     for each, past in zip(scores, pasts, strict=True):
         # The running mean is subtracted first, since a short log has no controls to do that.
-        rows = np.array([each - past.own_mean(0.3), *_recent_features(log, past, by_pair)])
+        rows = np.array([each - past.own_mean(0.3), *_recent_features(log, past)])
         remove_fit(controls, rows)
-        yield Regression(each, rows[0], rows[1:])
+        yield score_test(rows[0], rows[1:], blocks)
+        if past is pasts[0]:
+            own, other = rows[-6], rows[-3]  # with a memory of about three steps
+            yield min(score_test(rows[0], (own + k * other)[None], blocks) for k in (-1, 1))
+    yield _visible_p_value(log, scores[0], pasts[0], blocks)
+
+
+def _ranks_and_squares(log: Log) -> list[FloatArray]:
+    """Return the ranks and, unless rewards have two values, what their squares add to them.
+
+    That is a reward's distance from the middle or, if most rewards are zero, the size of the rest.
+    """
+    ranks = scipy.stats.rankdata(log.rewards) / len(log) - 0.5
+    if len(np.unique(log.rewards)) <= 2:
+        return [ranks]
+    ranks, squares = centred(log, ranks), centred(log, ranks)[None] ** 2
+    remove_fit(np.array([np.ones(len(log)), ranks]), squares)
+    return [ranks, squares[0]]
+
+
+def _unexplained(log: Log, scores: FloatArray, context: list[pd.Series]) -> FloatArray:
+    """Regress on the context. Ranks are not additive, so also on the sum of its effects."""
+    rest = offsets.residuals(log, scores, context) if context else scores
+    if len(context) > 1:
+        rest = offsets.residuals(log, scores, [*context, pd.Series(scores - rest)])
+    return rest
+
+
+def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarray) -> float:
+    """Compare the pulls of one arm in one sequence by their position, and by the recent pulls.
+
+    If a policy leaves an arm after a poor reward, then every arm's last reward is poor. So with
+    many sequences, this test is only for a log whose next arm does not depend on the reward.
+    """
+    groups = log.starts.cumsum(), log.arms
+    is_kept = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(np.roll(log.starts, -1))
+    is_kept = (is_kept - is_kept.groupby(log.arms).transform("mean")).fillna(0).to_numpy()
+    is_reactive = score_test(scores - scores.mean(), is_kept[None], blocks) < 0.01
+    if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
+        return 1.0
+    rows = pd.DataFrame(np.c_[scores, np.log1p(log.places()), past.recent_pulls[1]])
+    rows = (rows - rows.groupby(list(groups)).transform("mean")).to_numpy().T
+    return score_test(rows[0], rows[1:], blocks)
 
 
 def remove_fit(regressors: FloatArray, rows: FloatArray) -> None:
@@ -68,19 +120,17 @@ def remove_fit(regressors: FloatArray, rows: FloatArray) -> None:
         row -= coefficients @ regressors
 
 
-def score_test(regression: Regression, starts: BoolArray) -> float:
+def score_test(residuals: FloatArray, recent: FloatArray, blocks: np.ndarray) -> float:
     """Return the p-value for "no recent feature is correlated with the residuals".
 
     There are two estimates of the variance of their products. The plain one fails if the noise
     differs between sequences. The one from blocks of steps fails if rewards are rare. So each
     direction takes the larger of the two.
     """
-    _, residuals, recent = regression
     plain, axes = np.linalg.eigh(recent @ recent.T * np.mean(residuals**2))
     kept = plain > 1e-9 * max(plain.max(), 1e-9)  # some features may be zero, or repeat others
     if not kept.any():
         return 1.0
-    blocks = block_starts(starts)
     sums = np.array([np.add.reduceat(feature * residuals, blocks) for feature in recent])
     sums = (axes[:, kept] / np.sqrt(plain[kept])).T @ sums  # now the plain variance is 1
     by_blocks, axes = np.linalg.eigh(sums @ sums.T)
@@ -88,22 +138,20 @@ def score_test(regression: Regression, starts: BoolArray) -> float:
     return float(scipy.special.chdtrc(kept.sum(), statistic))
 
 
-def block_starts(starts: BoolArray) -> np.ndarray:
+def block_starts(log: Log) -> np.ndarray:
     """Cut the log at each sequence, and within long ones, into about `BLOCKS` blocks or more."""
-    time = np.arange(len(starts))
-    since_start = time - np.maximum.accumulate(time * starts)
-    return np.flatnonzero(since_start % -(-len(starts) // BLOCKS) == 0)
+    return np.flatnonzero(log.places() % -(-len(log) // BLOCKS) == 0)
 
 
-def _recent_features(log: Log, past: Past, by_pair: bool) -> Iterator[FloatArray]:
+def _recent_features(log: Log, past: Past) -> Iterator[FloatArray]:
     n_arms = len(log.arm_names)
-    by_pair = by_pair and n_arms <= FEW_ARMS
-    if by_pair:  # which detects states that go round in a cycle
+    if n_arms <= FEW_ARMS:  # the last step for each pair of arms detects states in a cycle
         last_step = past.own_recent[0] + past.other_recent[0]
         pair = np.roll(log.arms, 1) * n_arms + log.arms
         yield from (last_step * (pair == k) for k in range(n_arms**2))
-    first = 1 if by_pair else 0  # row 0 is the last step, which the pairs have covered
-    yield from (*past.own_recent[first:], *past.other_recent[first:])
+    else:
+        yield from (past.own_recent[0], past.other_recent[0])
+    yield from (*past.own_recent[1:], *past.other_recent[1:])
 
 
 def _controls(log: Log, scores: list[FloatArray], pasts: list[Past]) -> FloatArray:

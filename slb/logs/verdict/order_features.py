@@ -33,6 +33,7 @@ class Past(NamedTuple):
     other_pulls: FloatArray
     own_recent: FloatArray  # (discounts, T): fading sums of the scores, each less its arm's mean
     other_recent: FloatArray
+    recent_pulls: FloatArray  # fading counts of the arm's pulls
 
     def own_mean(self, prior_pulls: float) -> FloatArray:
         """Return the arm's mean so far, shrunk towards zero."""
@@ -44,7 +45,7 @@ class Past(NamedTuple):
 
 def summarise(log: Log, scores: FloatArray) -> Past:
     """Summarise the past of every step. The time and the memory do not grow with the arms."""
-    sums, recent = np.zeros((4, len(scores))), np.zeros((2, len(DISCOUNTS), len(scores)))
+    sums, recent = np.zeros((4, len(scores))), np.zeros((3, len(DISCOUNTS), len(scores)))
     by_arm = pd.Series(scores).groupby([log.starts.cumsum(), log.arms], sort=False)
     by_sequence = pd.Series(scores).groupby(log.starts.cumsum(), sort=False)
     sums[0], sums[1] = by_arm.cumsum() - scores, by_arm.cumcount()
@@ -70,6 +71,7 @@ def _fade(
         total, weight = decay * faded[arm, 0], decay * faded[arm, 1]
         own = total - weight * past.own_sum[t] / max(pulls, 1)
         past.own_recent[row, t], past.other_recent[row, t] = own, every_arm - own
+        past.recent_pulls[row, t] = weight
 
         total, weight = discount * total + scores[t], discount * weight + 1
         mean = (past.own_sum[t] + scores[t]) / (pulls + 1)

@@ -1,4 +1,4 @@
-"""What else could explain a log, and what the test of order could have missed in it."""
+"""What a log with no evidence of change could have missed."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import scipy
 
 from slb import _checks
 from slb._checks import FloatArray
-from slb._support.intervals import mean_and_margin
 from slb.logs.verdict import order
 from slb.model.log import Log
 
@@ -14,41 +13,16 @@ SIMULATED_STEPS = 20_000
 EFFECTS = 2 ** -np.arange(0, 4, 0.5)  # from the largest that the rewards allow, downwards
 
 
-def fading_average_does_as_well(log: Log, smoothed: FloatArray, predicted: FloatArray) -> bool:
-    """Whether the states predict the next reward no better than fading averages of past ones.
-
-    `smoothed` and `predicted` are the beliefs at each step, given the whole log and given its
-    past. The comparison is of squared errors, in whichever score shows best that order matters.
-    """
-    kept = np.flatnonzero(log.recorded())[: order.TESTED_STEPS]
-    log, smoothed, predicted = log.with_rewards(order.TESTED_STEPS), smoothed[kept], predicted[kept]
-    regressions = order.regressions(log, by_pair=False)
-    scores, residuals, recent = min(
-        regressions, key=lambda each: order.score_test(each, log.starts)
-    )
-    order.remove_fit(recent, residuals[None])
-
-    by_states = np.zeros(len(scores))
-    for weights, belief in zip(smoothed.T, predicted.T, strict=True):
-        means = np.bincount(log.arms, weights * scores) / (np.bincount(log.arms, weights) + 1e-9)
-        by_states += belief * means[log.arms]
-    gains = np.add.reduceat(
-        residuals**2 - (scores - by_states) ** 2, order.block_starts(log.starts)
-    )
-    gain, margin = mean_and_margin(gains)
-    return not gain > margin
-
-
 def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
     """Simulate switching on the log's own arms and sequences, to see what the test would find.
 
     There are two states. One draws the log's larger rewards more often, and the other its smaller
-    ones. Return whether any such switch is found in 4 logs of 5; the two mean rewards of the
+    ones. Every second arm has them the other way round. Return whether any such switch is found in 5 logs of 5; the two mean rewards of the
     smallest that is, or else of the largest that was tried; and the mean steps between switches.
     """
     log, rng = log.with_rewards(SIMULATED_STEPS), _checks.generator(0)
     rewards, steps = log.rewards, len(log.rewards)
-    spell = int(np.clip(steps / log.starts.sum() / 2, 2, 50))
+    spell = int(np.clip(steps / log.starts.sum(), 2, 50))
     tilt = scipy.stats.rankdata(rewards) - (steps + 1) / 2
     tilt /= max(abs(tilt).max(), 1)
 
@@ -57,12 +31,13 @@ def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
 
     def is_found(effect: float) -> bool:
         draws = [rng.choice(rewards, steps, p=row) for row in probabilities(effect)]
-        states = (rng.random(steps) < np.where(log.starts, 0.5, 1 / spell)).cumsum() % 2
-        return order.order_p_value(log.replace(rewards=np.choose(states, draws))) < order.LEVEL
+        states = (rng.random(steps) < np.where(log.starts, 0.5, 1 / spell)).cumsum()
+        paid = np.choose((states + log.arms) % 2, draws)
+        return order.order_p_value(log.replace(rewards=paid)) < order.LEVEL
 
     found = None
     for effect in EFFECTS:
-        if sum(is_found(effect) for _ in range(5)) < 4:
+        if not all(is_found(effect) for _ in range(5)):
             break
         found = effect
     low, high = probabilities(found or EFFECTS[0]) @ rewards

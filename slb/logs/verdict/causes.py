@@ -1,0 +1,166 @@
+"""Visible causes of change. Each is a made-up context, which is guessed from a fit's residuals."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from slb._checks import FloatArray
+from slb._support.words import rounded
+from slb.logs.verdict.order_features import summarise
+from slb.model.log import Log
+
+PHASES = 168  # the parts of a cycle; a week has so many hours
+MIN_CYCLES = 3
+BINS = 12  # of a column, for a quick estimate of what it explains
+SORTED_ROWS = (
+    " Check too that the rows are in the order of the pulls: rewards that are written late, or in "
+    "sorted batches, can look the same."
+)
+
+
+class Cause(NamedTuple):
+    """A guess at what is changing."""
+
+    name: str
+    columns: list[FloatArray]
+    finding: str  # completes "The rewards …"
+    advice: str
+    searched: int = 0  # its cost in parameters, for being the best of many guesses
+
+
+class Clock(NamedTuple):
+    """One way to say when each step happened."""
+
+    name: str  # "calendar", "rows", or "places", which starts again in each sequence
+    times: FloatArray
+    unit: str = "steps"
+
+
+def guesses(log: Log, residuals: FloatArray) -> Iterator[Cause]:
+    """Yield the likeliest version of each cause."""
+    for clock in _clocks(log):
+        yield _drift(clock)
+        yield _change(log, residuals, clock)
+        yield from _cycles(log, residuals, clock)
+    yield Cause(
+        "recent pulls",
+        list(summarise(log, residuals).recent_pulls[:3]),
+        "depend on how often the same arm was pulled recently, as when an arm wears out",
+        "Pulls then change what follows, so compare policies in a live trial.",
+    )
+    yield from _repeats(log)
+
+
+def quick_gain(log: Log, column: FloatArray, slope: FloatArray, curvature: FloatArray) -> float:
+    """Estimate twice the log-likelihood that a column adds, less what a useless one would."""
+    bins = ((column - column.min()) / (np.ptp(column) or 1) * (BINS - 1)).round().astype(int)
+    gains = []
+    for cells in bins, bins + BINS * log.arms:  # an effect that the arms share, and their own
+        weights = np.bincount(cells, curvature)
+        gains.append((np.bincount(cells, slope) ** 2 / (weights + 1e-300) - (weights > 0)).sum())
+    return max(gains)
+
+
+def _clocks(log: Log) -> Iterator[Clock]:
+    if log.times is not None and np.ptp(log.times[np.append(log.bounds()[:-1], -1)]) > 0:
+        yield Clock("calendar", *((log.times / 3600, "hours") if log.has_dates else (log.times, "time units")))
+    yield Clock("rows", 1.0 * log.rows)
+    if 1 < log.starts.sum() < len(log):
+        yield Clock("places", 1.0 * log.places())
+
+
+def _drift(clock: Clock) -> Cause:
+    if clock.name == "places":
+        return Cause(
+            "position",
+            [np.log1p(clock.times)],
+            "depend on the step's position in its sequence, as when people tire or learn",
+            "Add a column for the position, and give it as context=." + SORTED_ROWS,
+        )
+    return Cause(
+        "trend",
+        [(clock.times - clock.times.min()) / np.ptp(clock.times)],
+        "follow a gradual trend",
+        "Give the time as context=, or fit only a recent part of the log." + SORTED_ROWS,
+    )
+
+
+def _on_grid(log: Log, residuals: FloatArray, cells: np.ndarray) -> FloatArray:
+    """Sum the residuals in each cell of time. A row is for all arms, or for a common one."""
+    common = np.argsort(-np.bincount(log.arms))[:6]
+    masks = [np.ones(len(log)), *(log.arms == arm for arm in common)]
+    return np.array([np.bincount(cells, residuals * mask) / mask.sum() ** 0.5 for mask in masks])
+
+
+def _change(log: Log, residuals: FloatArray, clock: Clock) -> Cause:
+    """Put a change at the largest cumulative sum (CUSUM) of the residuals."""
+    cells = np.unique(clock.times, return_inverse=True)[1]
+    share = np.bincount(cells).cumsum() / len(log)
+    squares = _on_grid(log, residuals, cells).cumsum(axis=1) ** 2
+    last = (squares[1:].sum(axis=0) / (share * (1 - share) + 1e-3)).argmax()
+    where = f"row {log.rows[cells >= last][cells[cells >= last].argmin()] + 1:,} of the log"
+    return Cause(
+        "one change",
+        [cells > last],
+        "change once, at about "
+        + (f"step {last + 1} of each sequence" if clock.name == "places" else where),
+        "Find out what happened then, and fit the parts before and after separately." + SORTED_ROWS,
+        searched=1,
+    )
+
+
+def _cycles(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
+    """Take the periodogram's peak. It may be the second or third harmonic of the true cycle."""
+    size = len(np.unique(clock.times))
+    cell = np.ptp(clock.times) / (size - 1)
+    times = (clock.times - clock.times.min()) / cell
+    rows = _on_grid(log, residuals, times.round().astype(int))
+    padded = scipy.fft.next_fast_len(4 * size, real=True)
+    power = abs(scipy.fft.rfft(rows, padded)) ** 2
+    lowest = MIN_CYCLES * padded // size
+    power[:, :lowest] = 0
+    row, peak = np.unravel_index(power.argmax(), power.shape)
+    # A hidden chain raises the power of all nearby frequencies, and a cycle that of only one.
+    nearby = power[row, max(peak - 60, lowest) : peak + 60]
+    if power[row, peak] <= 2 * (np.log(size) + 3) * np.median(nearby):
+        return
+    # If sequences share a schedule, the rows repeat with their length. Their places can judge that.
+    count, in_log = log.starts.sum(), peak * size / padded
+    if clock.name == "rows" and count > 1 and abs(in_log - round(in_log / count) * count) < 0.7:
+        return
+
+    def amplitude(place: float) -> float:
+        return abs(rows[row] @ np.exp(2j * np.pi * place / padded * np.arange(size)))
+
+    options = {"bounds": (peak - 1, peak + 1), "options": {"xatol": 0.01}}
+    peak = scipy.optimize.minimize_scalar(lambda place: -amplitude(place), **options).x
+    for period in padded / abs(peak) * cell * np.arange(1, 4):
+        cycles, whole = np.ptp(clock.times) / period, max(round(period), 1)
+        if abs(period / whole - 1) * cycles < 0.1:  # the log cannot tell them apart
+            period = whole
+        if cycles >= MIN_CYCLES:
+            yield Cause(
+                "cycle",
+                [np.round(clock.times % period / period * PHASES)],
+                f"follow a cycle of about {rounded(period)} {clock.unit}",
+                "Add a column for the place in that cycle, such as the hour, and give it as "
+                "context=." + SORTED_ROWS,
+                searched=2,
+            )
+
+
+def _repeats(log: Log) -> Iterator[Cause]:
+    """A row that was logged twice equals the row before it, and says nothing of earlier rows."""
+    rows = pd.DataFrame({"arm": log.arms, "reward": log.rewards})
+    next_to, two_apart, four_apart = ((rows == rows.shift(k)).all(axis=1).mean() for k in (1, 2, 4))
+    if next_to - two_apart > 3 * abs(two_apart - four_apart) + 4 * np.sqrt(two_apart / len(log)):
+        last = (rows["reward"] - rows["reward"].mean()).shift().where(rows["arm"].diff() == 0)
+        yield Cause(
+            "repeated rows",
+            [last.fillna(0).to_numpy()],
+            "repeat the row before them too often, as if some rows were logged twice",
+            "Remove the copies, and fit again.",
+        )

@@ -1,0 +1,75 @@
+"""The verdict. *Switching* is a hidden state that comes back, and that nothing visible explains.
+
+1. If the order of the rewards does not matter, given the context, there is no evidence of change.
+2. Otherwise visible causes are added to the model, one at a time, while they lower its BIC.
+3. The log is switching if the model still needs states that come back, and order still matters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slb.fitting.search import Fit, Search, derivatives, least_bic
+from slb.logs.verdict.causes import Cause, guesses, quick_gain
+from slb.logs.verdict.order import LEVEL, order_p_value
+
+MAX_CAUSES = 2
+SHARE_OF_LEAD = 0.1  # a cause is fitted only if it may explain this much of what the states do
+
+
+class Verdict(NamedTuple):
+    word: str
+    p_value: float
+    causes: list[Cause]
+    fits: list[Fit]  # those to choose the model from. If states switch, they allow for the causes
+
+
+def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict:
+    """Judge a log, given its fits with no causes. The first of them has one state."""
+    log = search.baum_welch.steps
+    p_value = order_p_value(log, context)
+    if p_value >= LEVEL:
+        return Verdict("no evidence", p_value, [], fits)
+
+    causes: list[Cause] = []
+    allowing, remaining = fits, p_value
+    while remaining < LEVEL and len(causes) < MAX_CAUSES:
+        best = _best(allowing)
+        if (cause := _likeliest_cause(allowing[0], best)) is None:
+            break
+        tried = search.run(context + _columns(*causes, cause))
+        if _best(tried).bic + cause.searched * np.log(len(log)) >= best.bic:
+            break
+        causes, allowing = [*causes, cause], tried
+        remaining = order_p_value(log, context + _columns(*causes))
+
+    if _best(allowing).n_states > 1 and remaining < LEVEL:
+        return Verdict("switching", p_value, causes, allowing)
+    # A cause that leaves most of the evidence of order unexplained may be an accident.
+    explains = remaining >= min(LEVEL, p_value**0.5)
+    return Verdict("changing", p_value, causes if explains else [], fits)
+
+
+def _best(fits: list[Fit]) -> Fit:
+    """Return the best fit that has one state, or has a state that comes back."""
+    return least_bic([fits[0], *(fit for fit in fits if fit.classes("strong") < fit.n_states)])
+
+
+def _columns(*causes: Cause) -> list[pd.Series]:
+    return [pd.Series(each, name=cause.name) for cause in causes for each in cause.columns]
+
+
+def _likeliest_cause(fit: Fit, states: Fit) -> Cause | None:
+    """Return the cause that most improves a fit of one state, unless the `states` do far more."""
+    log = fit.baum_welch.steps
+    needed = SHARE_OF_LEAD * min(fit.bic - states.bic, len(log))
+    slope, curvature = derivatives(fit.baum_welch.family, fit.iterate.parameters, log)
+    lowest, best, cost = fit.bic, None, np.log(len(log))
+    for cause in guesses(log, slope / np.sqrt(curvature.clip(min=curvature.mean() / 10) + 1e-300)):
+        gain = max(quick_gain(log, 1.0 * column, slope, curvature) for column in cause.columns)
+        if gain > needed + cost * (cause.searched + 0.5):
+            score = fit.with_columns(_columns(cause)).bic + cause.searched * cost
+            if score < lowest:
+                lowest, best = score, cause
+    return best
