@@ -155,18 +155,3 @@ SWITCHING = {
     "states in a cycle": cycle,
 }
 weak_reversal = partial(two_states, partial(coins, gap=0.3), shape=(20, 100), leave=0.05)
-
-
-def gradual(level, rng):
-    return table(np.zeros((1, 2_000), int), level(np.arange(2_000), rng) + rng.normal(0, 1, 2_000))
-
-
-def autoregression(time, rng):
-    return pd.Series(rng.standard_normal(len(time))).ewm(alpha=0.05).mean().to_numpy() * 10
-
-
-GRADUAL = {
-    "a trend": partial(gradual, lambda time, rng: time / 500),
-    "an autoregression": partial(gradual, autoregression),
-    "a sine": partial(gradual, lambda time, rng: 1.5 * np.sin(2 * np.pi * time / 400)),
-}

@@ -6,7 +6,7 @@ learned from the log. So if a column does nothing, or does the same to every arm
 are not needed shrink to zero. This is a mixed model, and the parts are its random effects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -22,6 +22,8 @@ from slb.model.log import Log
 MANY_LEVELS = 31  # a category with more, or the sequences, are a sample from a population
 PROBES = 10  # random vectors, which estimate a matrix's trace
 LARGEST_CHANGE = 30  # of a variance in one step, as a factor
+
+Solve = Callable[[FloatArray], FloatArray]
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,8 @@ class Regression:
         weighted = self.design.T * curvature
         information = self.parts.T @ (weighted @ self.design) @ self.parts
         precisions = curvature.mean() / np.append([1e-6, 1e6], self.variances[2:])[self.groups]
-        factors = factorise(information, precisions)
-        found = factors.solve(self.parts.T @ (self.design.T @ (slope + curvature * self.offsets)))
+        solve, log_determinant = factorise(information, precisions)
+        found = solve(self.parts.T @ (self.design.T @ (slope + curvature * self.offsets)))
 
         shared, own = np.split(found, [len(self.coefficients)])
         target = shared[:, None] + 0 * self.coefficients
@@ -102,35 +104,41 @@ class Regression:
         target[0] = -self.centre @ target
         # The constant is no random effect, so it is measured against its information instead.
         baseline = precisions + information.diagonal() * (self.groups < 2)
-        penalty = precisions @ found**2 + np.log(abs(factors.U.diagonal() / baseline)).sum()
+        penalty = precisions @ found**2 + log_determinant - np.log(baseline).sum()
         return replace(
             self,
             coefficients=self.coefficients + (target - self.coefficients).clip(-limit, limit),
-            variances=self._scored_variances(factors, precisions, found),
+            variances=self._scored_variances(solve, precisions, found),
             precisions=precisions,
             information=information,
             penalty=float(penalty),
         )
 
-    def _scored_variances(self, factors: Any, precisions: FloatArray, found: FloatArray) -> Any:
+    def _scored_variances(self, solve: Solve, precisions: FloatArray, found: FloatArray) -> Any:
         """Take a step of Fisher scoring: raise a variance if its parts are larger than it expects.
 
         The matrix D = I − Λ^½ H⁻¹ Λ^½ is the covariance that it expects of the standardised parts.
         """
         roots = np.sqrt(precisions)[:, None]
         probes = _checks.generator(0).choice([-1, 1], (len(roots), PROBES))
-        products = probes - roots * factors.solve(roots * probes)  # D times each probe
-        excess = precisions * found**2 - (probes * products).mean(axis=1)
-        size = len(self.variances)
-        information = np.bincount(self.groups, (products**2).mean(axis=1), size) + 1e-12
-        change = 1 + np.bincount(self.groups, excess, size) / information
+        products = probes - roots * solve(roots * probes)  # D times each probe
+        expected, squares = (probes * products).mean(axis=1), (products**2).mean(axis=1)
+        excess, information, measured, count = (
+            np.bincount(self.groups, each, len(self.variances)) + 1e-12
+            for each in (precisions * found**2 - expected, squares, expected, np.ones(len(found)))
+        )
+        # Parts that are mostly shrunk must exceed that by a standard error, or their variance falls.
+        change = 1 + (excess - np.sqrt(2 * information) * (1 - measured / count)) / information
         return (self.variances * change.clip(1 / LARGEST_CHANGE, LARGEST_CHANGE)).clip(1e-7, 1e7)
 
 
-def factorise(information: Sparse, precisions: FloatArray) -> Any:
-    """Return the sparse LU factors of the posterior's precision, H."""
+def factorise(information: Sparse, precisions: FloatArray) -> tuple[Solve, float]:
+    """Return a solver for the posterior's precision H, and the logarithm of its determinant."""
     matrix = (information + scipy.sparse.diags_array(precisions)).tocsc()
-    return scipy.sparse.linalg.splu(matrix, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    order = np.argsort(np.diff(matrix.indptr))  # sparse columns first, so the factors stay sparse
+    factors = scipy.sparse.linalg.splu(matrix[order][:, order], "NATURAL", diag_pivot_thresh=0)
+    places = order.argsort()
+    return lambda rows: factors.solve(rows[order])[places], np.log(abs(factors.U.diagonal())).sum()
 
 
 def residuals(log: Log, response: FloatArray, values: Sequence[pd.Series]) -> FloatArray:
@@ -142,7 +150,7 @@ def residuals(log: Log, response: FloatArray, values: Sequence[pd.Series]) -> Fl
     rest = centred(response)
     if values:
         regression = Regression.of(log, list(values))
-        for _ in range(4):
+        for _ in range(3):
             weights = log.recorded() / (np.nanvar(rest) + 1e-100)
             regression = regression.newton_step(np.nan_to_num(rest) * weights, weights)
             rest = centred(response - regression.offsets)

@@ -170,7 +170,7 @@ def _lost_to_offsets(
     at_mode, cross = gradient(origin), scipy.optimize.approx_fprime(origin, gradient, DIFFERENCE)
     linalg = scipy.sparse.linalg
     information = linalg.LinearOperator(shape, times_information, dtype=float)
-    rough = linalg.LinearOperator(shape, factorise(regression.information, precisions).solve)
+    rough = linalg.LinearOperator(shape, factorise(regression.information, precisions)[0])
     solved = [linalg.cg(information, each, rtol=0.01, maxiter=10, M=rough)[0] for each in cross.T]
     return np.array(solved) @ cross
 

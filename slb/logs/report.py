@@ -11,7 +11,7 @@ import pandas as pd
 from slb._support.words import counted, decimal_places, listed, rounded, with_interval
 from slb.inference.smoother import smooth_beliefs
 from slb.logs.verdict import order, power
-from slb.logs.verdict.causes import SORTED_ROWS, Cause
+from slb.logs.verdict.causes import Cause
 from slb.model.log import Log
 
 MANY_ARMS = 10
@@ -91,7 +91,7 @@ class Report:
             advice = 'The family may not suit these rewards, so try family="binned".'
         elif self.family == "binned":
             advice = 'If it is the spread of the rewards that changes, try family="gaussian".'
-        return [opening, "The cause is unknown.", advice + SORTED_ROWS]
+        return [opening, "The cause is unknown.", advice]
 
     def _no_evidence(self) -> list[str]:
         is_found, low, high, spell = power.smallest_detectable(self.log)
@@ -125,6 +125,11 @@ class Report:
             ]
         elif len(tried) > 1 and n_states == tried[-1]:
             lines += ["More states might do better still: set n_states to try them."]
+        if self.fit.cause not in (None, "recent pulls", "repeated rows"):
+            lines += [
+                "Check that the rows are in the order of the pulls: rewards that are written late, "
+                "or in sorted batches, can look like this change."
+            ]
         if "sequence" in self.effects.index:
             lines += ["The sequences differ, so each has offsets of its own, in fit.offsets."]
         is_plain = self.fit.verdict == "no evidence" and n_states == 1 and self.effects.empty

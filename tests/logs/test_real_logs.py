@@ -6,29 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from worlds import COINS, constant_blends, fixed_states, log_of, rare_clicks
+from worlds import COINS, log_of, rare_clicks
 
 import slb
 from slb.policies import BeliefOracle, EpsilonGreedy, RoundRobin
 
 LISTENER = slb.listener_bandit()
 UNEVEN = slb.SwitchingBandit([[0.98, 0.02], [0.18, 0.82]], COINS, [0.9, 0.1])
-
-
-def finds_switching(observations, log):
-    return (slb.check_switching(observations, **log)["low"].iloc[1:] > 0).all()
-
-
-@pytest.mark.filterwarnings("ignore:the log shows no step")
-@pytest.mark.parametrize("world", [fixed_states, constant_blends, rare_clicks])
-@pytest.mark.slow
-def test_check_switching_says_no_where_nothing_switches(world):
-    assert sum(finds_switching(*world(seed)) for seed in range(20)) <= 2
-
-
-def test_check_switching_still_says_yes_on_short_sequences():
-    bandit = slb.SwitchingBandit([[0.9, 0.1], [0.2, 0.8]], COINS, [0.9, 0.1])
-    assert all(finds_switching(COINS, log_of(bandit, 2_000, 10, seed)) for seed in range(5))
 
 
 @pytest.mark.slow
@@ -60,7 +44,9 @@ TAKE_A_LOG = {
     "pairs": lambda **log: (
         slb.estimate_transitions(LISTENER.observations, **log, method="pairs").transitions
     ),
-    "evidence": lambda **log: slb.check_switching(LISTENER.observations, **log),
+    "known law": lambda **log: (
+        slb.fit_model(**log, observations=LISTENER.observations).bandit.transitions
+    ),
     "spectral": lambda **log: slb.estimate_model(**log, n_states=3, seed=0).transitions,
     "whole": lambda **log: slb.fit_model(**log, n_states=3).bandit.transitions,
 }

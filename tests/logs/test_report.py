@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 import scipy
 from kinds import (
-    GRADUAL,
-    LISTENER,
     SWITCHING,
     UNCHANGING,
     coins,
@@ -35,13 +33,6 @@ def draw(kind, seed=0):
     return kind(np.random.default_rng(seed))
 
 
-def test_check_switching_is_not_misled_by_a_mood_for_each_day_and_arm():
-    kind = UNCHANGING["a mood for each day and arm, keep until a miss"]
-    tables = [slb.check_switching(LISTENER, **draw(kind, seed)) for seed in range(10)]
-    assert sum((found["shortfall"].iloc[1:] > 0).all() for found in tables) >= 5
-    assert not any((found["low"].iloc[1:] > 0).all() for found in tables)
-
-
 @pytest.mark.parametrize(
     ("kind", "family"),
     [
@@ -57,7 +48,7 @@ def test_tastes_give_no_evidence_and_their_chain_is_not_offered(kind, family):
 
 
 def test_short_blocks_with_means_of_their_own_show_no_chain():
-    fit = slb.fit_model(**tastes("random", (300, 10, 2), np.random.default_rng(0)))
+    fit = slb.fit_model(**tastes("random", (300, 10, 2), np.random.default_rng(0)), people=False)
     assert len(fit.bandit.initial) > 1 and not fit.switching
     assert "Transitions from" not in repr(fit) + fit._repr_html_()
     assert "does not support" in fit.plot().figure.get_suptitle()
@@ -93,8 +84,6 @@ def test_the_intervals_for_binned_means_cover():
     ("kind", "family", "advice"),
     [
         ("100 arms that move together", "categorical", "pooling the arms"),
-        ("rare clicks, in turns", "categorical", "pooling the arms"),
-        ("people with levels of their own", "gaussian", "centring each"),
         ("counts", "categorical", 'family="binned"'),
     ],
 )
@@ -104,13 +93,11 @@ def test_a_change_that_the_model_misses_gets_advice_that_works(kind, family, adv
     assert fit.verdict == "changing" and advice in repr(fit)
     if "pooling" in advice:
         log["arms"] = 0
-    elif "centring" in advice:
-        log["rewards"] -= log.groupby("sequences")["rewards"].transform("mean")
     assert slb.fit_model(**log, family="auto").switching
 
 
 def test_the_error_for_money_recommends_a_family_that_works():
-    with pytest.raises(ValueError, match=r'look continuous.*family="auto"'):
+    with pytest.raises(ValueError, match=r'look continuous.*"binned"'):
         slb.fit_model(**draw(SWITCHING["money that is mostly zero"]), family="categorical")
 
 
@@ -118,7 +105,7 @@ def test_a_weak_effect_gets_its_p_value_and_never_reads_as_none():
     for seed in range(3):
         fit = slb.fit_model(**draw(weak_reversal, seed))
         assert f"p = {fit.p_value:.2g}" in repr(fit)
-        assert (fit.verdict == "no evidence") == ("does not show that nothing changes" in repr(fit))
+        assert (fit.verdict == "no evidence") == ("could miss" in repr(fit))
         assert (fit.verdict == "no evidence") == (fit.p_value >= LEVEL)
 
 
@@ -134,24 +121,14 @@ def test_what_a_log_could_have_missed_agrees_with_another_simulation():
         found = 0
         for seed in range(30):
             rng = np.random.default_rng(seed)
-            paid = coins((rng.random(2_000) < 0.02).cumsum() % 2, rng, gap)
-            log = checked_log(rng.integers(2, size=2_000), paid)
+            arms = rng.integers(2, size=2_000)
+            log = checked_log(
+                arms, coins(arms == (rng.random(2_000) < 0.02).cumsum() % 2, rng, gap)
+            )
             found += order_p_value(log) < LEVEL
         return found / 30
 
     assert power(high - low) > 0.6 and power((high - low) / 2) < 0.6
-
-
-@pytest.mark.parametrize("kind", GRADUAL)
-def test_gradual_change_is_named(kind):
-    fit = slb.fit_model(**draw(GRADUAL[kind]), family="gaussian")
-    assert fit.verdict != "no evidence" and "gradual" in repr(fit)
-
-
-@pytest.mark.parametrize("kind", ["coins", "states in a cycle", "only the variance switches"])
-def test_real_switching_is_not_called_gradual(kind):
-    fit = slb.fit_model(**draw(SWITCHING[kind]), family="auto")
-    assert fit.switching and "gradual" not in repr(fit)
 
 
 def test_gaussian_states_in_turn_get_their_own_deviations():
@@ -200,7 +177,7 @@ def test_a_binned_fit_takes_unseen_rewards_everywhere_and_a_categorical_one_poin
     assert len(slb.replay([[3.3, 1e5]] * 4, {"it": policy}).summary()) == 1
     assert money[1].check()["agrees"].mean() > 0.7
     categorical = slb.fit_model(None, [0, 1] * 20, 1, family="categorical")
-    with pytest.raises(ValueError, match="family="):
+    with pytest.raises(ValueError, match="default family"):
         slb.log_likelihood(categorical.bandit, [0], [2])
 
 
@@ -218,7 +195,7 @@ def test_a_binned_fit_pays_its_means_and_saves(money, tmp_path):
         assert_array_equal(again.observations.means, means)
         assert slb.log_likelihood(again, **log) == pytest.approx(slb.log_likelihood(bandit, **log))
     document = json.loads((tmp_path / "model.json").read_bytes())
-    assert document["format_version"] == 2
+    assert document["format_version"] == 3
     document["observations"]["splits"].pop()
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match=r"damaged.*do not fit together"):

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pandas as pd
 
 from slb.fitting.families import Family
@@ -40,6 +39,9 @@ def _is_bell_shaped(log: Log, context: Sequence[pd.Series]) -> bool:
     rewards = pd.Series(log.rewards).dropna()
     has_common_value = rewards.value_counts().max() > max(0.05 * len(rewards), 2)
     rest = pd.Series(residuals(log, log.rewards, context)).dropna()
-    standardised = rest / rest.groupby(log.arms[rest.index]).transform("std")
-    skew, kurtosis = np.mean(standardised**3), np.mean(standardised**4)
-    return bool(abs(skew) < 0.5 and kurtosis < 4 and not has_common_value)
+    versions = [rest]
+    if context:  # which bins follow only roughly, so look past any skew that lasting states add
+        nearby = rest.groupby(log.arms[rest.index]).rolling(9, 1, center=True).mean()
+        versions += [rest - nearby.droplevel(0)]
+    scaled = (each / each.groupby(log.arms[rest.index]).transform("std") for each in versions)
+    return not has_common_value and any(abs(z.skew()) < 0.5 and z.kurt() < 1 for z in scaled)

@@ -15,10 +15,6 @@ from slb.model.log import Log
 PHASES = 168  # the parts of a cycle; a week has so many hours
 MIN_CYCLES = 3
 BINS = 12  # of a column, for a quick estimate of what it explains
-SORTED_ROWS = (
-    " Check too that the rows are in the order of the pulls: rewards that are written late, or in "
-    "sorted batches, can look the same."
-)
 
 
 class Cause(NamedTuple):
@@ -42,9 +38,9 @@ class Clock(NamedTuple):
 def guesses(log: Log, residuals: FloatArray) -> Iterator[Cause]:
     """Yield the likeliest version of each cause."""
     for clock in _clocks(log):
-        yield _drift(clock)
-        yield _change(log, residuals, clock)
-        yield from _cycles(log, residuals, clock)
+        if clock.name != "rows" or log.starts.sum() == 1:  # or it only tells sequences apart
+            yield from (_drift(clock), _change(log, residuals, clock))
+        yield from _cycle(log, residuals, clock)
     yield Cause(
         "recent pulls",
         list(summarise(log, residuals).recent_pulls[:3]),
@@ -66,7 +62,10 @@ def quick_gain(log: Log, column: FloatArray, slope: FloatArray, curvature: Float
 
 def _clocks(log: Log) -> Iterator[Clock]:
     if log.times is not None and np.ptp(log.times[np.append(log.bounds()[:-1], -1)]) > 0:
-        yield Clock("calendar", *((log.times / 3600, "hours") if log.has_dates else (log.times, "time units")))
+        yield Clock(
+            "calendar",
+            *((log.times / 3600, "hours") if log.has_dates else (log.times, "time units")),
+        )
     yield Clock("rows", 1.0 * log.rows)
     if 1 < log.starts.sum() < len(log):
         yield Clock("places", 1.0 * log.places())
@@ -78,13 +77,13 @@ def _drift(clock: Clock) -> Cause:
             "position",
             [np.log1p(clock.times)],
             "depend on the step's position in its sequence, as when people tire or learn",
-            "Add a column for the position, and give it as context=." + SORTED_ROWS,
+            "Add a column for the position, and give it as context=.",
         )
     return Cause(
         "trend",
         [(clock.times - clock.times.min()) / np.ptp(clock.times)],
         "follow a gradual trend",
-        "Give the time as context=, or fit only a recent part of the log." + SORTED_ROWS,
+        "Give the time as context=, or fit only a recent part of the log.",
     )
 
 
@@ -107,56 +106,55 @@ def _change(log: Log, residuals: FloatArray, clock: Clock) -> Cause:
         [cells > last],
         "change once, at about "
         + (f"step {last + 1} of each sequence" if clock.name == "places" else where),
-        "Find out what happened then, and fit the parts before and after separately." + SORTED_ROWS,
+        "Find out what happened then, and fit the parts before and after separately.",
         searched=1,
     )
 
 
-def _cycles(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
-    """Take the periodogram's peak. It may be the second or third harmonic of the true cycle."""
+def _cycle(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
+    """Yield the cycle at the periodogram's peak, if that stands out."""
     size = len(np.unique(clock.times))
-    cell = np.ptp(clock.times) / (size - 1)
-    times = (clock.times - clock.times.min()) / cell
-    rows = _on_grid(log, residuals, times.round().astype(int))
-    padded = scipy.fft.next_fast_len(4 * size, real=True)
-    power = abs(scipy.fft.rfft(rows, padded)) ** 2
-    lowest = MIN_CYCLES * padded // size
+    cells = np.round((clock.times - clock.times.min()) / np.ptp(clock.times) * (size - 1))
+    rows, padded = _on_grid(log, residuals, cells.astype(int)), scipy.fft.next_fast_len(4 * size)
+    power, lowest = abs(scipy.fft.rfft(rows, padded)) ** 2, MIN_CYCLES * padded // size
     power[:, :lowest] = 0
     row, peak = np.unravel_index(power.argmax(), power.shape)
-    # A hidden chain raises the power of all nearby frequencies, and a cycle that of only one.
-    nearby = power[row, max(peak - 60, lowest) : peak + 60]
-    if power[row, peak] <= 2 * (np.log(size) + 3) * np.median(nearby):
-        return
-    # If sequences share a schedule, the rows repeat with their length. Their places can judge that.
-    count, in_log = log.starts.sum(), peak * size / padded
-    if clock.name == "rows" and count > 1 and abs(in_log - round(in_log / count) * count) < 0.7:
-        return
 
-    def amplitude(place: float) -> float:
-        return abs(rows[row] @ np.exp(2j * np.pi * place / padded * np.arange(size)))
+    def height(place: int) -> float:
+        """A hidden chain raises the power of all nearby frequencies, and a cycle that of one."""
+        nearby = power[row, max(place - 60, lowest) : place + 60]
+        return power[row, place] / np.median(nearby) if power[row, place] else 0
 
-    options = {"bounds": (peak - 1, peak + 1), "options": {"xatol": 0.01}}
-    peak = scipy.optimize.minimize_scalar(lambda place: -amplitude(place), **options).x
-    for period in padded / abs(peak) * cell * np.arange(1, 4):
-        cycles, whole = np.ptp(clock.times) / period, max(round(period), 1)
-        if abs(period / whole - 1) * cycles < 0.1:  # the log cannot tell them apart
-            period = whole
-        if cycles >= MIN_CYCLES:
-            yield Cause(
-                "cycle",
-                [np.round(clock.times % period / period * PHASES)],
-                f"follow a cycle of about {rounded(period)} {clock.unit}",
-                "Add a column for the place in that cycle, such as the hour, and give it as "
-                "context=." + SORTED_ROWS,
-                searched=2,
-            )
+    def minus_amplitude(cycles: float) -> float:
+        return -abs(rows[row] @ np.exp(2j * np.pi * cycles * np.linspace(0, 1, size)))
+
+    if height(peak) <= 2 * (np.log(size) + 4):
+        return
+    bounds = (peak + np.array([-1, 1])) * (size - 1) / padded
+    cycles = scipy.optimize.minimize_scalar(minus_amplitude, bounds=bounds).x
+    count = log.starts.sum()
+    if clock.name == "rows" and count > 1 and abs(cycles - round(cycles / count) * count) < 0.7:
+        return  # sequences that share a schedule repeat it, and only their places can judge that
+    cycles /= max(
+        k for k in (1, 2, 3) if k == 1 or height(round(peak / k)) > 12
+    )  # it may be a harmonic
+    period = np.ptp(clock.times) / cycles
+    if abs(round(period) / period - 1) * cycles < 0.1:  # the log cannot tell these two apart
+        period = round(period)
+    yield Cause(
+        "cycle",
+        [np.round(clock.times % period / period * PHASES)],
+        f"follow a cycle of about {rounded(period)} {clock.unit}",
+        "Add a column for the place in that cycle, such as the hour, and give it as context=.",
+        searched=2,
+    )
 
 
 def _repeats(log: Log) -> Iterator[Cause]:
     """A row that was logged twice equals the row before it, and says nothing of earlier rows."""
     rows = pd.DataFrame({"arm": log.arms, "reward": log.rewards})
     next_to, two_apart, four_apart = ((rows == rows.shift(k)).all(axis=1).mean() for k in (1, 2, 4))
-    if next_to - two_apart > 3 * abs(two_apart - four_apart) + 4 * np.sqrt(two_apart / len(log)):
+    if next_to - two_apart > 2 * abs(two_apart - four_apart) + 4 * np.sqrt(two_apart / len(log)):
         last = (rows["reward"] - rows["reward"].mean()).shift().where(rows["arm"].diff() == 0)
         yield Cause(
             "repeated rows",

@@ -36,10 +36,13 @@ def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict
     allowing, remaining = fits, p_value
     while remaining < LEVEL and len(causes) < MAX_CAUSES:
         best = _best(allowing)
-        if (cause := _likeliest_cause(allowing[0], best)) is None:
+        needed = SHARE_OF_LEAD * min(allowing[0].bic - best.bic, len(log))
+        if (cause := _likeliest_cause(allowing[0], needed)) is None:
             break
         tried = search.run(context + _columns(*causes, cause))
-        if _best(tried).bic + cause.searched * np.log(len(log)) >= best.bic:
+        gain = best.bic - _best(tried).bic - cause.searched * np.log(len(log))
+        # Any curve helps states that fit only roughly. So a cause must replace some, or gain much.
+        if gain <= (0 if _best(tried).n_states < best.n_states else needed / 2):
             break
         causes, allowing = [*causes, cause], tried
         remaining = order_p_value(log, context + _columns(*causes))
@@ -60,10 +63,9 @@ def _columns(*causes: Cause) -> list[pd.Series]:
     return [pd.Series(each, name=cause.name) for cause in causes for each in cause.columns]
 
 
-def _likeliest_cause(fit: Fit, states: Fit) -> Cause | None:
-    """Return the cause that most improves a fit of one state, unless the `states` do far more."""
+def _likeliest_cause(fit: Fit, needed: float) -> Cause | None:
+    """Return the cause that most improves a fit of one state, if it seems to gain what is `needed`."""
     log = fit.baum_welch.steps
-    needed = SHARE_OF_LEAD * min(fit.bic - states.bic, len(log))
     slope, curvature = derivatives(fit.baum_welch.family, fit.iterate.parameters, log)
     lowest, best, cost = fit.bic, None, np.log(len(log))
     for cause in guesses(log, slope / np.sqrt(curvature.clip(min=curvature.mean() / 10) + 1e-300)):

@@ -71,7 +71,9 @@ def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
         yield score_test(rows[0], rows[1:], blocks)
         if past is pasts[0]:
             own, other = rows[-6], rows[-3]  # with a memory of about three steps
-            yield min(score_test(rows[0], (own + k * other)[None], blocks) for k in (-1, 1))
+            # Each of the two directions is tested on one side only, so together they need no correction.
+            lasting = max(own + other, own - other, key=lambda row: row @ rows[0])
+            yield score_test(rows[0], lasting[None], blocks) if lasting @ rows[0] > 0 else 1.0
     yield _visible_p_value(log, scores[0], pasts[0], blocks)
 
 
