@@ -54,6 +54,8 @@ class Report:
         lengths = dict.fromkeys(f"{spell:,.0f}" for spell in (spells.min(), spells.max()))
         if self.intervals is None:
             use = "Intervals are slow for a model of this size: summary() computes them."
+        elif self.law.n_arms == 1:
+            use = "The method states() gives the likeliest state of each row."
         elif self.fit.best_arm_switches:
             use = "The best arm switches too, so a policy may gain by following the state."
         else:

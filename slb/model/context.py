@@ -105,7 +105,7 @@ class Context(NamedTuple):
         columns = [Column(**column) for column in document["columns"]]
         table = _checks.finite_array("coefficients", document["coefficients"], ["features", "arms"])
         centre, scores = (
-            _checks.finite_array(key, document[key], [key]) for key in cls._fields[2:]
+            _checks.finite_array(key, document[key], [key]) for key in ("centre", "scores")
         )
         size = sum(sum(column.sizes) for column in columns)
         if (*table.shape, len(centre), len(scores)) != (size, n_arms, size, n_scores):

@@ -218,7 +218,7 @@ def test_one_coin_cannot_determine_three_states():
         **log_of(slb.SwitchingBandit([[0.9, 0.1], [0.1, 0.9]], COINS), 1, 5_000, 0), n_states=3
     )
     assert "cannot determine" in repr(fit)
-    assert not fit.summary().loc["transition", "determined"].all()
+    assert not fit.summary()["determined"]["transition"].all()
 
 
 def test_an_arm_that_is_pulled_in_one_state_only_gets_no_narrow_interval():

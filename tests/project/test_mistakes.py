@@ -47,7 +47,7 @@ def test_an_infinite_parameter_saves_and_a_name_that_is_null_does_not_load(tmp_p
 
 
 def test_a_fit_that_is_too_large_is_refused_before_any_search(monkeypatch):
-    monkeypatch.setattr(fit, "best_restarts", None)
+    monkeypatch.setattr("slb.fitting.search.best_restart", None)
     monkeypatch.setattr(slb._checks, "MAX_ENTRIES", 500_000)
     with pytest.raises(ValueError, match="17,000 steps with 30 states needs"):
         slb.fit_model(None, np.arange(17_000) % 2, 30)
