@@ -27,8 +27,8 @@ parts:
       - file: book/13_rivals
   - caption: Real logs
     chapters:
-      - file: book/14_own_data
-      - file: book/15_no_labels
+      - file: book/14_fitting
+      - file: book/15_verdict
       - file: book/16_replay
       - file: book/your_log
   - caption: The frontier

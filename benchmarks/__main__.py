@@ -10,7 +10,18 @@ from pathlib import Path
 import joblib
 
 import slb
-from benchmarks import choices, comparisons, fitting, gauntlet, inference, live, logs, steps, waits
+from benchmarks import (
+    choices,
+    comparisons,
+    context,
+    fitting,
+    gauntlet,
+    inference,
+    live,
+    logs,
+    steps,
+    waits,
+)
 
 USUAL = [
     steps.oracle,
@@ -22,6 +33,8 @@ USUAL = [
     inference.long_log,
     fitting.baum_welch,
     fitting.whole_model,
+    context.context,
+    context.people,
     fitting.order,
     fitting.reports,
     logs.reading,

@@ -94,7 +94,9 @@ class Regression:
         """
         weighted = self.design.T * curvature
         information = self.parts.T @ (weighted @ self.design) @ self.parts
-        precisions = (curvature.mean() or 1) / np.append([1e-6, 1e6], self.variances[2:])[self.groups]
+        precisions = (curvature.mean() or 1) / np.append([1e-6, 1e6], self.variances[2:])[
+            self.groups
+        ]
         solve, log_determinant = factorise(information, precisions)
         found = solve(self.parts.T @ (self.design.T @ (slope + curvature * self.offsets)))
 
@@ -127,7 +129,7 @@ class Regression:
             np.bincount(self.groups, each, len(self.variances)) + 1e-12
             for each in (precisions * found**2 - expected, squares, expected, np.ones(len(found)))
         )
-        # Parts that are mostly shrunk must exceed that by a standard error, or their variance falls.
+        # Mostly shrunk parts must exceed that by a standard error, or their variance falls.
         change = 1 + (excess - np.sqrt(2 * information) * (1 - measured / count)) / information
         return (self.variances * change.clip(1 / LARGEST_CHANGE, LARGEST_CHANGE)).clip(1e-7, 1e7)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,7 @@ class Fit:
         penalty += self.regression.penalty if self.regression else 0
         return self.handicap + penalty - 2 * self.iterate.log_likelihood
 
-    def classes(self, connection: str) -> int:
+    def classes(self, connection: Literal["weak", "strong"]) -> int:
         """Count the sets of states that reach each other within sequences.
 
         The connection is "weak" if a move in either direction will do, and "strong" if not.

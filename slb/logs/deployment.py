@@ -79,8 +79,8 @@ class RunningPolicy:
         """Return the label of the arm to pull. Each call is one step of that sequence.
 
         `available` lists the arms on offer, if not all are. One that the log never had is ignored.
-        `context` has this step's value of each column, as in ``{"hour": 7}``, if the policy uses any.
-        A category that the log never had counts as a typical one.
+        `context` has this step's value of each column, as in ``{"hour": 7}``, if the policy uses
+        any. A category that the log never had counts as a typical one.
         """
         names = self.bandit.observations.arm_names
         offered = np.isin(names, names if available is None else as_text(available).split("|"))

@@ -86,8 +86,8 @@ def fit_model(
     Returns
     -------
     ModelFit
-        Unless the law was given, its states are in order from the commonest. Print it for a report. `ModelFit` defines the
-        three verdicts.
+        Unless the law was given, its states are in order from the commonest. Print it for a
+        report. `ModelFit` defines the three verdicts.
 
     Raises
     ------
@@ -173,8 +173,8 @@ def checked_context(log: Log, names: Sequence[str]) -> list[pd.Series]:
             raise ValueError(f"the context must be known before the pull, so not {values.name!r}")
         if values.dtype.kind not in "iuf" and values.nunique() > len(values) / 2:
             raise ValueError(
-                f"the context {values.name!r} is a category with a new value in most rows. If it is "
-                "a time, make a column such as the hour or the weekday from it"
+                f"the context {values.name!r} is a category with a new value in most rows. If it "
+                "is a time, make a column such as the hour or the weekday from it"
             )
     return found
 
@@ -245,7 +245,8 @@ def _fit_chain(law: RewardLaw, log: Log, one_state: Fit, report: Report) -> Fit:
     Its rivals may use another family, so its BIC is set by what the order of the steps adds to its
     likelihood. Without that order, it counts as equal to the plain fit of one state.
     """
-    start, family = fit_likelihood(law, log), Known(law, log)
+    start = fit_likelihood(law, log)
+    family: Any = Known(law, log)  # it has no restarts and no offsets, so it lacks their members
     baum_welch = BaumWelch(family, log, report=report)
     chain, nothing = np.vstack([start.transitions, start.initial]), np.empty((*law.means.shape, 0))
     fit = Fit(baum_welch, baum_welch.run(Parts(chain, nothing), 2))

@@ -103,7 +103,8 @@ class ModelFit:
         An offset is added to a Gaussian reward. With two outcomes, it is added to the log-odds of
         the larger. The table has no rows if the model has no offsets.
         """
-        tables, names = {}, self._log.arm_names
+        tables: dict[Any, pd.DataFrame] = {}
+        names = self._log.arm_names
         for k, values in enumerate(self._estimate.values):
             effects, shown = self._estimate.context.part(k, k + 1), values.dropna().unique()
             if not effects.columns[0].levels:

@@ -96,10 +96,10 @@ def recommend(log: pd.DataFrame, context: Sequence[str] = (), *, seed: int = 0) 
 
     The log must first pass the tests of `evaluate`. It is then cut in two: alternate sequences or,
     if there are under 20, the halves of each. The first part fits a model, and tunes up to five
-    candidates: the best fixed arm, the best arm for the context, a fading average, the belief policy
-    and the fading belief. The second part evaluates them. Among those that clearly gain, the advice
-    is the simplest that is not clearly worse than the best. The two fading policies learn what each
-    new person pays.
+    candidates: the best fixed arm, the best arm for the context, a fading average, the belief
+    policy and the fading belief. The second part evaluates them. Among those that clearly gain, the
+    advice is the simplest that is not clearly worse than the best. The two fading policies learn
+    what each new person pays.
 
     Parameters
     ----------

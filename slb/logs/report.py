@@ -189,10 +189,12 @@ class Report:
         return (totals / counts) ** 0.5
 
 
-def _extremes(means: pd.Series) -> str:
-    ends = (means.idxmin(), means.idxmax())
-    places = (rounded(at) if isinstance(at, float) else at for _, at in ends)
-    return " to ".join(f"{rounded(means[end])} (at {at})" for end, at in zip(ends, places))
+def _extremes(means: Any) -> str:
+    texts = []
+    for column, value in means.idxmin(), means.idxmax():
+        place = rounded(value) if isinstance(value, float) else value
+        texts += [f"{rounded(means[column, value])} (at {place})"]
+    return " to ".join(texts)
 
 
 def _undetermined(intervals: pd.DataFrame) -> list[str]:

@@ -109,7 +109,8 @@ def require_bandit(bandit: SwitchingBandit) -> None:
         raise ValueError(
             f"this model's rewards depend on the context {bandit.context.names}, which is not "
             "known here. Use evaluate or recommend, which take it from a log. Or use the model of "
-            "a typical context: SwitchingBandit(model.transitions, model.observations, model.initial)"
+            "a typical context: SwitchingBandit(model.transitions, model.observations, "
+            "model.initial)"
         )
 
 

@@ -35,9 +35,10 @@ class Coding(NamedTuple):
             slack += 1e-9 * (np.ptp(self.values) or 1)
             if (unknown := abs(rewards - self.values[intervals]) > slack[intervals]).any():
                 raise ValueError(
-                    f"{locate(unknown[codes].argmax())} {rewards[unknown][0]:.12g}, but the model's "
-                    f"rewards are {np.array2string(self.values, separator=', ', threshold=20)}. A "
-                    "model fitted with the default family takes any reward"
+                    f"{locate(unknown[codes].argmax())} {rewards[unknown][0]:.12g}, but the "
+                    "model's rewards are "
+                    f"{np.array2string(self.values, separator=', ', threshold=20)}. A model fitted "
+                    "with the default family takes any reward"
                 )
         return np.where(np.isnan(rewards), MISSING, self.outcomes[intervals])[codes]
 

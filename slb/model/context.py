@@ -57,7 +57,7 @@ class Column(NamedTuple):
             places = pd.Index(self.levels).get_indexer(pd.Index(map(labels.label, distinct)))
             kinds = [indicators(places[codes], len(self.levels))]
         if self.knots:
-            low, high, centre = self.knots[0], self.knots[-1], np.mean(self.knots)
+            low, high, centre = self.knots[0], self.knots[-1], sum(self.knots) / len(self.knots)
             numbers = number_column(f"the context {self.name!r}", values)
             numbers = np.nan_to_num(numbers, nan=centre).clip(low, high)
             knots = np.pad(self.knots, 3, mode="edge")

@@ -51,12 +51,13 @@ def model_above_axes(bandit: SwitchingBandit, other_verdict: str, effects: pd.Da
 
 def _draw_effect(means: pd.DataFrame, column: str, ax: Axes) -> None:
     """Draw the first arms' mean rewards against a number, or against categories by their mean."""
-    places: Any = pd.to_numeric(means.index, errors="coerce")
+    places: Any = pd.to_numeric(means.index.to_series(), errors="coerce")
     style = "-"
     if column == "sequence" or places.isna().any():
         means, style = means.iloc[means.mean(axis=1).argsort()], "."
         places = np.arange(len(means))
-        ax.set_xticks(*((places, map(literal, means.index)) if len(means) <= 12 else [[]]))
+        named = places if len(means) <= 12 else places[:0]
+        ax.set_xticks(named, map(literal, means.index[named]))
     for arm, colour in zip(means, ARM_COLOURS, strict=False):
         ax.plot(places, means[arm], style, color=colour)
     ax.legend(ax.lines, map(literal, means), loc="center left", bbox_to_anchor=(1, 0.5))

@@ -293,7 +293,7 @@ def test_chapter_7(student):
 
 
 def test_chapter_15(student):
-    you = student("15_no_labels", "em")
+    you = student("14_fitting", "em")
 
     def run():
         you.press("Run")

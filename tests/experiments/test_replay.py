@@ -251,7 +251,9 @@ def test_a_fitted_model_gains_on_held_out_users_only_in_their_real_order(source)
     def fit(table):
         arms = rng.integers(8, size=len(table))
         rewards = table.to_numpy()[np.arange(len(table)), arms]
-        return slb.fit_model(table.columns[arms], rewards, 4, sequences=table.index).bandit
+        return slb.fit_model(
+            table.columns[arms], rewards, 4, sequences=table.index, people=False
+        ).bandit
 
     def frozen(model):
         return BeliefOracle(slb.SwitchingBandit(np.eye(4), model.observations, model.initial))

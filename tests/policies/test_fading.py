@@ -73,7 +73,9 @@ def tuned_pair(train, n_states, logs, family):
     rewards = train.to_numpy()[np.arange(len(train)), arms]
     labels = {"log": np.repeat(range(logs), len(train)), "sequence": np.tile(train.index, logs)}
     log = train.columns[arms.ravel()], rewards.ravel()
-    model = slb.fit_model(*log, n_states, family=family, sequences=pd.DataFrame(labels)).bandit
+    model = slb.fit_model(
+        *log, n_states, family=family, sequences=pd.DataFrame(labels), people=False
+    ).bandit
     discounts = [0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995]
     grid = list(product(discounts, [0.03, 0.1, 0.3, 1, 2, 5, 20, 80], [0, 0.05, 0.1, 0.2, 0.4]))
     grids = {

@@ -12,7 +12,6 @@ from scipy.stats import truncnorm
 import slb
 from scripts import browser
 from slb.fitting import uncertainty
-from slb.logs import fit
 from slb.policies import DiscountedGreedy
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -43,5 +43,5 @@ def _is_bell_shaped(log: Log, context: Sequence[pd.Series]) -> bool:
     if context:  # which bins follow only roughly, so look past any skew that lasting states add
         nearby = rest.groupby(log.arms[rest.index]).rolling(9, 1, center=True).mean()
         versions += [rest - nearby.droplevel(0)]
-    scaled = (each / each.groupby(log.arms[rest.index]).transform("std") for each in versions)
+    scaled: Any = (each / each.groupby(log.arms[rest.index]).transform("std") for each in versions)
     return not has_common_value and any(abs(z.skew()) < 0.5 and z.kurt() < 1 for z in scaled)

@@ -113,7 +113,7 @@ class Gaussian:
     def sample(
         self, parameters: FloatArray, states: IntArray, steps: Log, rng: np.random.Generator
     ) -> FloatArray:
-        drawn = rng.normal(*parameters[states, steps.arms].T)
+        drawn: Any = rng.normal(*parameters[states, steps.arms].T)
         return drawn if steps.offsets is None else drawn + steps.offsets[:, 0]
 
 

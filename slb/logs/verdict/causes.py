@@ -1,7 +1,7 @@
 """Visible causes of change. Each is a made-up context, which is guessed from a fit's residuals."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ class Clock(NamedTuple):
     """One way to say when each step happened."""
 
     name: str  # "calendar", "rows", or "places", which starts again in each sequence
-    times: FloatArray
+    times: np.ndarray
     unit: str = "steps"
 
 
@@ -120,7 +120,7 @@ def _cycle(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
     power[:, :lowest] = 0
     row, peak = np.unravel_index(power.argmax(), power.shape)
 
-    def height(place: int) -> float:
+    def height(place: Any) -> float:
         """A hidden chain raises the power of all nearby frequencies, and a cycle that of one."""
         nearby = power[row, max(place - 60, lowest) : place + 60]
         return power[row, place] / np.median(nearby) if power[row, place] else 0
@@ -135,10 +135,9 @@ def _cycle(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
     count = log.starts.sum()
     if clock.name == "rows" and count > 1 and abs(cycles - round(cycles / count) * count) < 0.7:
         return  # sequences that share a schedule repeat it, and only their places can judge that
-    cycles /= max(
-        k for k in (1, 2, 3) if k == 1 or height(round(peak / k)) > 12
-    )  # it may be a harmonic
-    period = np.ptp(clock.times) / cycles
+    # The peak may be a harmonic of a longer cycle.
+    cycles /= max(k for k in (1, 2, 3) if k == 1 or height(round(peak / k)) > 12)
+    period: float = np.ptp(clock.times) / cycles
     if abs(round(period) / period - 1) * cycles < 0.1:  # the log cannot tell these two apart
         period = round(period)
     yield Cause(

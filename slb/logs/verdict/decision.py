@@ -64,7 +64,7 @@ def _columns(*causes: Cause) -> list[pd.Series]:
 
 
 def _likeliest_cause(fit: Fit, needed: float) -> Cause | None:
-    """Return the cause that most improves a fit of one state, if it seems to gain what is `needed`."""
+    """Return the cause that most improves a fit of one state, if it may gain what is `needed`."""
     log = fit.baum_welch.steps
     slope, curvature = derivatives(fit.baum_welch.family, fit.iterate.parameters, log)
     lowest, best, cost = fit.bic, None, np.log(len(log))

@@ -21,6 +21,7 @@ the rewards, or if the controls can express the best prediction that ignores ord
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
         yield score_test(rows[0], rows[1:], blocks)
         if past is pasts[0]:
             own, other = rows[-6], rows[-3]  # with a memory of about three steps
-            # Each of the two directions is tested on one side only, so together they need no correction.
+            # Each direction is tested on one side only, so the two need no correction.
             lasting = max(own + other, own - other, key=lambda row: row @ rows[0])
             yield score_test(rows[0], lasting[None], blocks) if lasting @ rows[0] > 0 else 1.0
     yield _visible_p_value(log, scores[0], pasts[0], blocks)
@@ -105,12 +106,12 @@ def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarra
     many sequences, this test is only for a log whose next arm does not depend on the reward.
     """
     groups = log.starts.cumsum(), log.arms
-    is_kept = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(np.roll(log.starts, -1))
+    is_kept: Any = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(np.roll(log.starts, -1))
     is_kept = (is_kept - is_kept.groupby(log.arms).transform("mean")).fillna(0).to_numpy()
     is_reactive = score_test(scores - scores.mean(), is_kept[None], blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    rows = pd.DataFrame(np.c_[scores, np.log1p(log.places()), past.recent_pulls[1]])
+    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), past.recent_pulls[1]])
     rows = (rows - rows.groupby(list(groups)).transform("mean")).to_numpy().T
     return score_test(rows[0], rows[1:], blocks)
 

@@ -17,8 +17,10 @@ def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
     """Simulate switching on the log's own arms and sequences, to see what the test would find.
 
     There are two states. One draws the log's larger rewards more often, and the other its smaller
-    ones. Every second arm has them the other way round. Return whether any such switch is found in 5 logs of 5; the two mean rewards of the
-    smallest that is, or else of the largest that was tried; and the mean steps between switches.
+    ones. Every second arm has them the other way round.
+
+    Return whether any such switch is found in 5 logs of 5; the two mean rewards of the smallest
+    that is, or else of the largest that was tried; and the mean steps between switches.
     """
     log, rng = log.with_rewards(SIMULATED_STEPS), _checks.generator(0)
     rewards, steps = log.rewards, len(log.rewards)

@@ -38,7 +38,9 @@ def real(name):
     table = real_table(name)
     is_train = pd.factorize(table.index)[0] % 2 == 1
     train, test = table[is_train], table[~is_train]
-    policies = policies_for(slb.fit_model(logged(train, "uniform", 0), 4).bandit, train)
+    policies = policies_for(
+        slb.fit_model(logged(train, "uniform", 0), 4, people=False).bandit, train
+    )
     truth = slb.replay(test, policies, sequences=test.index).summary()["reward"]
     for seed in range(LOGS):
         chosen = np.random.default_rng(seed).choice(test.index.unique(), 100)
