@@ -30,18 +30,17 @@ parts:
       - file: book/14_fitting
       - file: book/15_verdict
       - file: book/16_replay
+      - file: book/17_decision
       - file: book/your_log
   - caption: The frontier
     chapters:
-      - file: book/17_from_nothing
-      - file: book/18_square_root
-  - caption: From a log to a decision
-    chapters:
-      - file: book/19_decision
+      - file: book/18_from_nothing
+      - file: book/19_square_root
   - caption: For a course
     chapters:
       - file: book/teaching
       - file: book/lectures
+      - file: book/grading
       - file: book/assignments/pairs
       - file: book/assignments/bins
       - file: book/assignments/filter

@@ -22,9 +22,9 @@ POSITIONS = {
     ("14_fitting", "rounds"): ["0", "6", "12"],
     ("15_verdict", "rate"): ["0", "0.05", "0.5"],
     ("16_replay", "shuffled block"): ["10", "all"],
-    ("17_from_nothing", "family"): ["trap", "classical"],
-    ("18_square_root", "horizon"): ["100", "10,000"],
-    ("19_decision", "mean reward of hits"): ["0.3", "0.55"],
+    ("18_from_nothing", "family"): ["trap", "classical"],
+    ("19_square_root", "horizon"): ["100", "10,000"],
+    ("17_decision", "mean reward of hits"): ["0.3", "0.55"],
     ("guarantees", "ε"): ["0.1", "0.001"],
 }
 

@@ -79,7 +79,7 @@ def test_search_leads_to_the_word_itself_and_shows_no_tex(query, marked, visit, 
     "start, link, target",
     [
         ("guarantees", "Lemma 1", "Lemma 1 (contraction)"),
-        ("18_square_root", "Theorem 5", "Theorem 5 (upper bound)"),
+        ("19_square_root", "Theorem 5", "Theorem 5 (upper bound)"),
         ("detours", "Zhou et al. (2021)", "Regime switching bandits"),
     ],
 )
