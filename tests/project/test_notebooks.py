@@ -101,7 +101,7 @@ def test_solutions_stay_folded_and_can_be_skipped(path):
         read, bound = names(ast.parse(cell.source))
         if "hide-cell" in cell.metadata.get("tags", []):
             assert cell.source.startswith("solution()\n") and cell.metadata.jupyter.source_hidden
-            from_solutions |= bound
+            from_solutions |= bound - {"check"}  # "Your turn" needs its check
         elif "claims(optional=True)" not in cell.source:
             assert not read & from_solutions, cell.source
             from_solutions -= bound

@@ -26,9 +26,19 @@ def test_no_panel_is_called_left_or_right_since_a_phone_stacks_them(path):
 
 
 @each_chapter
-def test_a_chapter_gives_the_names_notation_and_a_statement_of_the_literature(path):
-    section = prose(path).partition("\n## In the literature\n")[2].partition("\n## ")[0]
-    assert re.findall(r"^- \*(\w+)\.\* \S", section, re.M) == ["Names", "Notation", "Statement"]
+def test_a_chapter_opens_with_objectives_states_a_result_and_gives_the_literatures_names(path):
+    opening, text = cells(path, "markdown")[0].source, prose(path)
+    assert len(re.findall(r"^- ", opening.partition(" you can:\n")[2], re.M)) in (2, 3)
+    before_summary = text.partition("\n## Summary\n")[0]
+    assert re.search(r"^> \*\*Result \w+\.1: ", before_summary, re.M)
+    assert "\n### Your turn\n" in before_summary
+    section = text.partition("\n## In the literature\n")[2].partition("\n## ")[0]
+    assert re.findall(r"^- \*(\w+)\.\* \S", section, re.M)[:2] == ["Names", "Notation"]
+
+
+@each_notebook
+def test_no_other_papers_theorem_is_named_so_that_it_would_link_to_ours(path):
+    assert re.findall(r"[Tt]heir (?:Lemma|Theorem) \d+\b(?!\.\d)", prose(path)) == []
 
 
 @each_notebook
