@@ -144,3 +144,29 @@ def sorted_batches(rng):
 def late_misses(rng):
     log = clicks(rng, rng.integers(2, size=4_000), 0.3)
     return log.iloc[np.argsort(log.index + 50 * (1 - log["reward"]))].reset_index(drop=True)
+
+
+# Changes that happen at a different time, or in a different way, for each person.
+
+
+def personal(log_odds, rng, shape=(40, 100)):
+    """`log_odds` takes each step's place, and a column of one uniform number for each person."""
+    arms, sequence = sessions(rng, *shape)
+    level = log_odds(np.arange(shape[1]), rng.random((shape[0], 1)))
+    return clicks(rng, arms, expit(level + 0.3 * arms), sequence=sequence)
+
+
+CAUSES |= {
+    "each person leaves for good": (
+        "one change",
+        partial(personal, lambda t, own: np.where(t > 15 + 80 * own, -3, 0.5)),
+    ),
+    "each person's own trend": (
+        "position",
+        partial(personal, lambda t, own: np.where(own > 0.5, 1, -1) * (t - 50) / 17),
+    ),
+    "each person's own time zone": (
+        "cycle",
+        partial(personal, lambda t, own: 1.5 * np.sin(2 * np.pi * (t / 24 + own)), shape=(20, 200)),
+    ),
+}

@@ -63,7 +63,15 @@ class Fit:
         penalty += self.regression.penalty if self.regression else 0
         return self.handicap + penalty - 2 * self.iterate.log_likelihood
 
-    def classes(self, connection: Literal["weak", "strong"]) -> int:
+    @property
+    def is_connected(self) -> bool:
+        return self._classes("weak") == 1
+
+    @property
+    def comes_back(self) -> bool:
+        return self._classes("strong") < self.n_states
+
+    def _classes(self, connection: Literal["weak", "strong"]) -> int:
         """Count the sets of states that reach each other within sequences.
 
         The connection is "weak" if a move in either direction will do, and "strong" if not.
@@ -134,6 +142,11 @@ def least_bic(fits: list[Fit]) -> Fit:
     return min(fits, key=lambda fit: fit.bic)
 
 
+def chosen(fits: list[Fit]) -> Fit:
+    """Return the fit of least BIC among those whose states can be told apart."""
+    return least_bic([fit for fit in fits if not fit.has_twins()] or fits)
+
+
 @dataclass
 class Search:
     """Fits one log with each number of states, and with or without offsets for its sequences."""
@@ -153,23 +166,25 @@ class Search:
             return list(alike.values())
         fits = self._from(different, alike)
         for count, fit in alike.items():
-            # States that are never left say only how sequences differ, which is the offsets' job.
-            if fit.classes("weak") == 1 or self.state_counts == [count]:
-                fits[count] = least_bic([fits.get(count, fit), fit])
-        return [fits[count] for count in sorted(fits)]
+            fits[count] = self._least_bic([fits.get(count, fit), fit])
+        # States that are never left say only how sequences differ, which is the offsets' job.
+        kept = (k for k in sorted(fits) if fits[k].is_connected or self.state_counts == [k])
+        return [fits[count] for count in kept]
+
+    def _least_bic(self, fits: list[Fit]) -> Fit:
+        return least_bic([fit for fit in fits if fit.is_connected or not self.people] or fits)
 
     def _from(self, one: Fit, alike: dict[int, Fit]) -> dict[int, Fit]:
         """Add states to a fit of one. The fits in which sequences are `alike` are starts too."""
         fits = {1: one}
         for count in sorted(set(self.state_counts) - {1}):
-            tried = [
-                replace(one, iterate=best_restart(one.baum_welch, count, self.seed)).improved()
-            ]
+            restarted = replace(one, iterate=best_restart(one.baum_welch, count, self.seed))
+            tried = [restarted.improved()]
             if count in alike:
                 tried += [alike[count].with_columns(self.people)]
-            fits[count] = least_bic(tried)
+            fits[count] = self._least_bic(tried)
             if one.regression and count >= least_bic([*fits.values()]).n_states + PATIENCE:
                 break
-            if count in alike and alike[count].bic < fits[count].bic:
+            if count in alike and alike[count].bic < fits[count].bic and alike[count].is_connected:
                 break  # these states leave nothing for the sequences' offsets to explain
         return fits

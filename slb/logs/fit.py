@@ -21,7 +21,7 @@ from slb.fitting.baum_welch import MAX_STATES, BaumWelch, Parts
 from slb.fitting.families import PSEUDO_COUNT, Family
 from slb.fitting.families.choice import make_family
 from slb.fitting.families.known import Known
-from slb.fitting.search import Fit, Search, count_parameters, least_bic
+from slb.fitting.search import Fit, Search, chosen, count_parameters, least_bic
 from slb.inference.smoother import forward_backward
 from slb.logs.fitted import ModelFit
 from slb.logs.reading.read import require_readable, with_times
@@ -133,7 +133,7 @@ def fit_model(
 
         # 3. Choose the number of states, and run that fit to convergence.
         fits = known or [fit for fit in verdict.fits if fit.n_states in search.state_counts]
-        mode, estimate = finish(least_bic([fit for fit in fits if not fit.has_twins()] or fits))
+        mode, estimate = finish(chosen(fits))
 
     if not estimate.iterate.converged:
         warnings.warn("the search for the likeliest model did not converge", stacklevel=2)
@@ -146,6 +146,7 @@ def fit_model(
         p_value=verdict.p_value,
         verdict=verdict.word,
         _causes=verdict.causes,
+        _context=values,
         _family="known" if known else family,
         _index=arms.index if isinstance(arms, pd.DataFrame | pd.Series) else None,
         _mode=mode,

@@ -64,6 +64,7 @@ class ModelFit:
     p_value: float
     verdict: str
     _causes: list[Cause]
+    _context: list[pd.Series]
     _family: str
     _index: pd.Index | None  # of the user's table
     _mode: Fit
@@ -189,8 +190,12 @@ class ModelFit:
 
     @property
     def _effects(self) -> pd.DataFrame:
-        """The mean reward at each of the `offsets`, on average over the states."""
-        law, table = self.bandit.observations, self.offsets.copy()
+        """The mean reward at each of the `offsets`, on average over the states.
+
+        The columns of causes are made up, and their values mean nothing to a user.
+        """
+        law, table = self.bandit.observations, self.offsets
+        table = table[~table.index.isin([cause.name for cause in self._causes], "column")].copy()
         shares = normalise_rows(self._mode.iterate.statistics.chain.sum(axis=0))
         for arm, name in enumerate(table if len(table) else ()):
             offsets = np.outer(table[name], self._estimate.context.scores)
@@ -211,7 +216,9 @@ class ModelFit:
         quick = size <= PRINTED_PARAMETERS and uncertainty.within_limits(self._mode)
         is_shown = self.switching or (self.verdict == "no evidence" and self._mode.n_states == 1)
         intervals = self._intervals if quick and is_shown else None
-        return Report(self, self._log, self._family, self._causes, intervals, self._effects)
+        return Report(
+            self, self._log, self._family, self._causes, self._context, intervals, self._effects
+        )
 
     def __repr__(self) -> str:
         return self._report.text()

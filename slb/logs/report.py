@@ -25,6 +25,7 @@ class Report:
     log: Log
     family: str
     causes: list[Cause]
+    context: list[pd.Series]
     intervals: pd.DataFrame | None  # None if they would take long, or are not shown
     effects: pd.DataFrame  # the mean rewards at each of the fit's offsets
 
@@ -96,7 +97,7 @@ class Report:
         return [opening, "The cause is unknown.", advice]
 
     def _no_evidence(self) -> list[str]:
-        is_found, low, high, spell = power.smallest_detectable(self.log)
+        is_found, low, high, spell = power.smallest_detectable(self.log, self.context)
         digits = decimal_places(high - low)
         switch = (
             f"mean rewards that switch between {low:z.{digits}f} and {high:z.{digits}f} about "

@@ -41,7 +41,7 @@ class Column(NamedTuple):
             distinct = number_column(f"the context {values.name!r}", distinct)
             knots = np.unique(np.quantile(distinct, np.linspace(0, 1, KNOTS))).tolist()
             is_category = (distinct % 1 == 0).all() and len(distinct) * MIN_REPEATS <= len(values)
-        levels = labels.sorted_labels(np.asarray(distinct)) if is_category else ()
+        levels = labels.sorted_labels(np.array(_levels(distinct))) if is_category else ()
         return cls(str(values.name), list(levels), knots)
 
     @property
@@ -54,7 +54,7 @@ class Column(NamedTuple):
         kinds = [indicators(np.full(len(values), -1), 0)]
         if self.levels:
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
-            places = pd.Index(self.levels).get_indexer(pd.Index(map(labels.label, distinct)))
+            places = pd.Index(self.levels).get_indexer(pd.Index(_levels(distinct)))
             kinds = [indicators(places[codes], len(self.levels))]
         if self.knots:
             low, high, centre = self.knots[0], self.knots[-1], sum(self.knots) / len(self.knots)
@@ -113,6 +113,11 @@ class Context(NamedTuple):
         return cls(columns, table, centre, scores)
 
 
+def _levels(values: Any) -> list[str]:
+    """Return categories as text. True and 1 are one category."""
+    return [labels.label(int(v) if isinstance(v, bool | np.bool_) else v) for v in values]
+
+
 def indicators(places: IntArray, size: int) -> Sparse:
     """Return a row for each place, with a 1 there. A place of −1 gives a row of zeros."""
     rows = np.flatnonzero(places >= 0)
@@ -139,4 +144,8 @@ def _filled(values: pd.Series, log: Log) -> pd.Series:
             f"the context {values.name!r} is blank in row {log.rows[blank][0]}: fill it in, for "
             'example with a category "unknown"'
         )
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    if values.dtype == object:  # numbers and text may be mixed, and could not be sorted
+        values = pd.Series(_levels(values), name=values.name).mask(values.isna().to_numpy())
     return values.reset_index(drop=True)

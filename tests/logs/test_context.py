@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from functools import partial
 
 import changes
@@ -141,6 +142,36 @@ def test_the_level_holds_with_a_context_that_explains_everything(name):
     counts = np.histogram(found, [0, LEVEL, 0.05, 0.25, 0.5, 0.75, 1])[0]
     print("|", " | ".join([name, *map(str, counts)]), "|")
     assert counts[0] <= 4
+
+
+def test_people_may_react_to_a_column_in_opposite_ways():
+    rng = np.random.default_rng(0)
+    away, sequence = kinds.chain((30, 150), 0.04, rng), np.arange(30).repeat(150)
+    rewards = rng.normal(rng.normal(0, 2, (30, 1)) * away).ravel()
+    log = pd.DataFrame({"arm": 0, "reward": rewards, "sequence": sequence, "away": away.ravel()})
+    assert order_p_value(checked_log(log)) < LEVEL < order_p_value(checked_log(log), [log["away"]])
+
+
+@pytest.mark.parametrize("values", [[False, True], [0, "x"], pd.to_timedelta([1, 2], "s")])
+def test_a_column_of_any_type_is_a_context_and_true_is_one(values):
+    rng = np.random.default_rng(0)
+    side = rng.integers(2, size=1_000)
+    column = pd.Series(values).take(side).to_numpy()
+    log = pd.DataFrame({"arm": 0, "reward": 1 * (rng.random(1_000) < 0.2 + 0.6 * side)})
+    fit = slb.fit_model(log.assign(side=column), 1, context=["side"])
+    assert np.ptp(fit.offsets["0"]) == pytest.approx(2 * logit(0.8), abs=0.4) and repr(fit)
+    if values[1] is True:
+        assert slb.log_likelihood(fit.bandit, log.assign(side=side)) == pytest.approx(
+            fit.log_likelihood
+        )
+
+
+def test_what_could_have_been_missed_allows_for_the_context():
+    log = pd.DataFrame({"arm": 0, "reward": np.random.default_rng(0).integers(2, size=3_000)})
+    log["day"] = log.index // 20
+    texts = (repr(slb.fit_model(log, 1, context=names)) for names in ([], ["day"]))
+    plain, by_day = (float(re.search(r"switch between ([\d.]+)", text)[1]) for text in texts)
+    assert by_day < plain - 0.05
 
 
 def test_a_useless_context_changes_almost_nothing():

@@ -31,6 +31,8 @@ def readings(column: pd.Series) -> list[Reading]:
     """Return every reading that fits the whole column, which has no blank."""
     if column.dtype.kind == "M":
         return [Reading(_seconds(pd.to_datetime(column, utc=True)), "utc")]
+    if column.dtype.kind == "m":  # a duration
+        return [Reading(column.dt.total_seconds().to_numpy(), "number")]
     if not is_text(column):
         return [Reading(column.to_numpy(), "number")]
 

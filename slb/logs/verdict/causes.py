@@ -27,6 +27,14 @@ class Cause(NamedTuple):
     searched: int = 0  # its cost in parameters, for being the best of many guesses
 
 
+ONE_WAY = Cause(
+    "one change",
+    [],
+    "pass from one state to another and never return, as when people leave for good",
+    "The method states() shows when each change happened.",
+)
+
+
 class Clock(NamedTuple):
     """One way to say when each step happened."""
 
@@ -48,6 +56,8 @@ def guesses(log: Log, residuals: FloatArray) -> Iterator[Cause]:
         "Pulls then change what follows, so compare policies in a live trial.",
     )
     yield from _repeats(log)
+    if log.starts.sum() > 1:
+        yield from _personal(log, residuals)
 
 
 def quick_gain(log: Log, column: FloatArray, slope: FloatArray, curvature: FloatArray) -> float:
@@ -147,6 +157,30 @@ def _cycle(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
         "Add a column for the place in that cycle, such as the hour, and give it as context=.",
         searched=2,
     )
+
+
+def _personal(log: Log, residuals: FloatArray) -> Iterator[Cause]:
+    """Yield a trend with a slope for each sequence, and a cycle with a phase for each."""
+    places, sequence = log.places(), log.starts.cumsum() - 1
+
+    def fitted(curve: np.ndarray) -> FloatArray:
+        curve = curve - (np.bincount(sequence, curve) / np.bincount(sequence))[sequence]
+        slopes = np.bincount(sequence, curve * residuals) / (np.bincount(sequence, curve**2) + 1e-9)
+        return slopes[sequence] * curve
+
+    count, advice = log.starts.sum(), "Subtract each sequence's own pattern, and fit again."
+    yield Cause("position", [fitted(places)], "follow a trend in each sequence", advice, count)
+
+    size = int(np.median(np.diff(log.bounds())))
+    table = scipy.sparse.csr_array((residuals, (sequence, places)))[:, :size].toarray()
+    power = (abs(scipy.fft.rfft(table, 8 * size)) ** 2).sum(axis=0)
+    if (peak := power.argmax()) >= 8 * MIN_CYCLES:
+        angles = 2 * np.pi * places * peak / (8 * size)
+        finding = (
+            f"follow a cycle of about {8 * size / peak:.0f} steps, at each sequence's own phase"
+        )
+        waves = fitted(np.sin(angles)) + fitted(np.cos(angles))
+        yield Cause("cycle", [waves], finding, advice, 2 * count)
 
 
 def _repeats(log: Log) -> Iterator[Cause]:

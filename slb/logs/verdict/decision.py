@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from slb.fitting.search import Fit, Search, derivatives, least_bic
-from slb.logs.verdict.causes import Cause, guesses, quick_gain
+from slb.fitting.search import Fit, Search, chosen, derivatives
+from slb.logs.verdict.causes import ONE_WAY, Cause, guesses, quick_gain
 from slb.logs.verdict.order import LEVEL, order_p_value
 
 MAX_CAUSES = 2
@@ -35,28 +35,25 @@ def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict
     causes: list[Cause] = []
     allowing, remaining = fits, p_value
     while remaining < LEVEL and len(causes) < MAX_CAUSES:
-        best = _best(allowing)
+        best = chosen(allowing)
         needed = SHARE_OF_LEAD * min(allowing[0].bic - best.bic, len(log))
         if (cause := _likeliest_cause(allowing[0], needed)) is None:
             break
         tried = search.run(context + _columns(*causes, cause))
-        gain = best.bic - _best(tried).bic - cause.searched * np.log(len(log))
+        gain = best.bic - chosen(tried).bic - cause.searched * np.log(len(log))
         # Any curve helps states that fit only roughly. So a cause must replace some, or gain much.
-        if gain <= (0 if _best(tried).n_states < best.n_states else needed / 2):
+        if gain <= (0 if chosen(tried).n_states < best.n_states else needed / 2):
             break
         causes, allowing = [*causes, cause], tried
         remaining = order_p_value(log, context + _columns(*causes))
 
-    if _best(allowing).n_states > 1 and remaining < LEVEL:
+    if chosen(allowing).comes_back and remaining < LEVEL:
         return Verdict("switching", p_value, causes, allowing)
+    if not causes and chosen(fits).n_states > 1 and chosen(fits).is_connected:
+        return Verdict("changing", p_value, [ONE_WAY], fits)
     # A cause that leaves most of the evidence of order unexplained may be an accident.
     explains = remaining >= min(LEVEL, p_value**0.5)
     return Verdict("changing", p_value, causes if explains else [], fits)
-
-
-def _best(fits: list[Fit]) -> Fit:
-    """Return the best fit that has one state, or has a state that comes back."""
-    return least_bic([fits[0], *(fit for fit in fits if fit.classes("strong") < fit.n_states)])
 
 
 def _columns(*causes: Cause) -> list[pd.Series]:

@@ -36,6 +36,7 @@ LEVEL = 0.005  # order is said to matter below this p-value
 TESTED_STEPS = 1_000_000  # of a longer log, the test uses the first so many rewards
 BLOCKS = 200  # the least number of blocks, for the variance
 FEW_ARMS = 4  # with at most this many, the last step is tested for each pair of arms
+FEW_VALUES = 3  # a column of the context with at most this many divides each arm
 MANY_SEQUENCES = 20  # with at least this many, the controls include latent class models
 
 
@@ -61,7 +62,20 @@ def _cut_at_changes(log: Log, context: list[pd.Series]) -> tuple[Log, list[pd.Se
     return log, others
 
 
+def _with_finer_arms(log: Log, context: list[pd.Series]) -> Log:
+    """Count an arm as several, one for each value of a column such as "weekend".
+
+    Each sequence may then react to that column in its own way.
+    """
+    arms = log.arms
+    for values in context if log.starts.sum() > 1 else []:
+        if values.nunique() <= FEW_VALUES:
+            arms = pd.factorize(arms * FEW_VALUES + pd.factorize(values)[0])[0]
+    return log.replace(arms=arms, arm_names=("",) * max(arms.max() + 1, len(log.arm_names)))
+
+
 def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
+    log = _with_finer_arms(log, context)
     scores = [centred(log, _unexplained(log, each, context)) for each in _ranks_and_squares(log)]
     pasts = [summarise(log, each) for each in scores]
     controls, blocks = _controls(log, scores, pasts), block_starts(log)
@@ -102,16 +116,18 @@ def _unexplained(log: Log, scores: FloatArray, context: list[pd.Series]) -> Floa
 def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarray) -> float:
     """Compare the pulls of one arm in one sequence by their position, and by the recent pulls.
 
-    If a policy leaves an arm after a poor reward, then every arm's last reward is poor. So with
-    many sequences, this test is only for a log whose next arm does not depend on the reward.
+    If a poor reward ends the use of an arm, or ends the sequence, then every last reward is poor.
+    So with many sequences, this test is only for a log in which neither depends on the reward.
     """
-    groups = log.starts.cumsum(), log.arms
-    is_kept: Any = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(np.roll(log.starts, -1))
-    is_kept = (is_kept - is_kept.groupby(log.arms).transform("mean")).fillna(0).to_numpy()
-    is_reactive = score_test(scores - scores.mean(), is_kept[None], blocks) < 0.01
+    groups, is_last = (log.starts.cumsum(), log.arms), np.roll(log.starts, -1)
+    is_kept = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(is_last)
+    choices = [(is_kept, log.arms), (pd.Series(1.0 * is_last), log.places())]
+    unusual = [(each - each.groupby(by).transform("mean")).fillna(0) for each, by in choices]
+    is_reactive = score_test(scores - scores.mean(), np.array(unusual), blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), past.recent_pulls[1]])
+    recent = past.recent_pulls[1]
+    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), recent, recent * (log.arms % 2)])
     rows = (rows - rows.groupby(list(groups)).transform("mean")).to_numpy().T
     return score_test(rows[0], rows[1:], blocks)
 

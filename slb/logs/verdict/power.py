@@ -13,7 +13,7 @@ SIMULATED_STEPS = 20_000
 EFFECTS = 2 ** -np.arange(0, 4, 0.5)  # from the largest that the rewards allow, downwards
 
 
-def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
+def smallest_detectable(log: Log, context: list[pd.Series]) -> tuple[bool, float, float, int]:
     """Simulate switching on the log's own arms and sequences, to see what the test would find.
 
     There are two states. One draws the log's larger rewards more often, and the other its smaller
@@ -22,7 +22,8 @@ def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
     Return whether any such switch is found in 5 logs of 5; the two mean rewards of the smallest
     that is, or else of the largest that was tried; and the mean steps between switches.
     """
-    log, rng = log.with_rewards(SIMULATED_STEPS), _checks.generator(0)
+    kept, rng = np.flatnonzero(log.recorded())[:SIMULATED_STEPS], _checks.generator(0)
+    log, context = log[kept], [each.iloc[kept] for each in context]
     rewards, steps = log.rewards, len(log.rewards)
     spell = int(np.clip(steps / log.starts.sum(), 2, 50))
     tilt = scipy.stats.rankdata(rewards) - (steps + 1) / 2
@@ -35,7 +36,7 @@ def smallest_detectable(log: Log) -> tuple[bool, float, float, int]:
         draws = [rng.choice(rewards, steps, p=row) for row in probabilities(effect)]
         states = (rng.random(steps) < np.where(log.starts, 0.5, 1 / spell)).cumsum()
         paid = np.choose((states + log.arms) % 2, draws)
-        return order.order_p_value(log.replace(rewards=paid)) < order.LEVEL
+        return order.order_p_value(log.replace(rewards=paid), context) < order.LEVEL
 
     found = None
     for effect in EFFECTS:

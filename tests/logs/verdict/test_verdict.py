@@ -39,6 +39,9 @@ FINDINGS = {
     "fatigue, random arms": "same arm was pulled recently",
     "fatigue, arms in runs": "same arm was pulled recently",
     "rows logged twice": "logged twice",
+    "each person leaves for good": "never return",
+    "each person's own trend": "trend in each sequence",
+    "each person's own time zone": "about 24 steps, at each sequence's own phase",
 }
 
 
@@ -157,6 +160,30 @@ def test_one_coin_shows_four_states_in_a_long_log():
     means = fit.summary().loc["mean"].sort_values("estimate")
     assert means["estimate"].tolist() == pytest.approx(chances, abs=0.03)
     assert means["determined"].all() and "cannot" not in repr(fit)
+
+
+def test_people_who_leave_after_two_misses_are_no_evidence():
+    rng = np.random.default_rng(0)
+    arms, sequence = changes.sessions(rng, 400, 40)
+    log = clicks(rng, arms, 0.7, sequence=sequence)
+    twice = log["reward"].rolling(2).sum().eq(0) & log["sequence"].diff().eq(0)
+    has_left = twice.groupby(sequence).cumsum() - twice > 0
+    assert slb.fit_model(log[~has_left], 1).verdict == "no evidence"
+
+
+def test_an_arm_that_carries_over_to_the_next_step_is_found():
+    rng = np.random.default_rng(0)
+    arms = kinds.chain((1, 3_000), 0.25, rng)[0]
+    assert slb.fit_model(arms, rng.normal(1.5 * np.roll(arms, 1)), 2).cause == "recent pulls"
+
+
+def test_fixed_favourites_are_not_a_best_arm_that_switches():
+    rng = np.random.default_rng(0)
+    arms, sequence = changes.sessions(rng, 80, 50)
+    is_favourite = arms == rng.integers(2, size=(80, 1))
+    chances = 0.1 + 0.4 * is_favourite + 0.4 * kinds.chain((80, 50), 0.03, rng)
+    fit = slb.fit_model(clicks(rng, arms, chances, sequence=sequence))
+    assert fit.verdict != "no evidence" and not fit.best_arm_switches
 
 
 def test_blocks_whose_arms_differ_are_not_called_equal():
