@@ -1,25 +1,25 @@
 """Grade a class's hand-ins, and give each student a mark or a reason for none."""
 
 import argparse
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from grading import COURSE, NoMark, course, handins, report
+from grading import COURSE, NoMark, course, handins, identity, report, upload
 from grading.cells import read_handout
 from grading.files import Files
 from grading.report import Row
-from grading.students import find_students
+from grading.students import MOODLE, canvas_user, find_students, split_number
+from grading.worksheet import read_worksheet
 
 
-def grade(name: str, students: dict[str, Files]) -> Iterator[Row]:
+def grade(
+    name: str, students: dict[str, Files], ids: dict[str, str]
+) -> Iterator[Row]:
     """Grade the students one by one."""
     handout, sources = read_handout(name, name), course.read_sources()
     typed_by: dict[str, str] = {}
-    absent = course.students(name)
     for student, files in students.items():
-        key = course.gradebook_id(student)
-        absent.discard(key)
+        key = ids[student]
         row = {"student": student, "gradebook_id": key}
         try:
             row["file"], notebook, notes = handins.choose(
@@ -36,9 +36,54 @@ def grade(name: str, students: dict[str, Files]) -> Iterator[Row]:
             if earlier := course.marks(name, key):
                 notes.append(f"the gradebook still holds {earlier['mark']}")
         yield row | {"notes": "; ".join(notes)}
-    for key in sorted(absent):
-        row = {"student": key, "gradebook_id": key, **course.marks(name, key)}
-        yield row | {"notes": "graded earlier, but not among these files"}
+    for student in sorted(ids.keys() - students.keys()):
+        if earlier := course.marks(name, ids[student]):
+            note = "graded earlier, but not among these files"
+            yield dict(
+                earlier, student=student, gradebook_id=ids[student], notes=note
+            )
+
+
+def read_students(name: str, folder: Path) -> dict[str, Files]:
+    if not folder.exists():
+        raise NoMark(f"{folder} does not exist")
+    for own in (COURSE / "submitted", COURSE / "autograded"):
+        if own.is_relative_to(folder) or folder.is_relative_to(own):
+            raise NoMark(f"grading writes to {own}. Move the hand-ins elsewhere")
+    known = course.students(name)
+    try:
+        students = find_students(folder, lambda s: course.gradebook_id(s) in known)
+    except NoMark as reason:
+        raise NoMark(f"{folder} {reason}") from None
+    if not students:
+        raise NoMark(f"{folder} holds no hand-ins")
+    return students
+
+
+def run(name: str, folder: Path, sheet: Path | None) -> None:
+    students = read_students(name, folder.resolve())
+    ids = identity.gradebook_ids(name, students)
+    worksheet, people = None, {}
+    if sheet:
+        if sheet.resolve() in COURSE.glob("marks-*.csv"):
+            raise NoMark(
+                f"grading writes to marks-*.csv. Give {sheet} another name"
+            )
+        worksheet = read_worksheet(sheet)
+        people = worksheet.people()
+        if not any(split_number(student)[1] in people for student in students):
+            raise NoMark(
+                f"{sheet} lists none of these students. "
+                "Download it from the same Moodle assignment as the hand-ins"
+            )
+    course.release(name)
+    paths = [path for files in students.values() for path in files]
+    is_moodle = worksheet or any(map(MOODLE.match, paths))
+    warnings = identity.match(name, ids, people) if is_moodle else []
+    table = report.write(grade(name, students, ids), COURSE / f"marks-{name}.csv")
+    if worksheet or any(canvas_user(path) in students for path in paths):
+        upload.write(name, table, worksheet)
+    print(*warnings, sep="\n")
 
 
 def main() -> None:
@@ -49,25 +94,17 @@ def main() -> None:
         type=Path,
         help="a folder, or a zip from Moodle, Canvas or Blackboard",
     )
+    parser.add_argument(
+        "worksheet",
+        type=Path,
+        nargs="?",
+        help="Moodle's grading worksheet for this assignment",
+    )
     arguments = parser.parse_args()
-    name, folder = arguments.assignment, arguments.folder.resolve()
-    if not folder.exists():
-        parser.error(f"{folder} does not exist.")
-    for own in (COURSE / "submitted", COURSE / "autograded"):
-        if own.is_relative_to(folder) or folder.is_relative_to(own):
-            parser.error(f"grading writes to {own}. Move the hand-ins elsewhere.")
-    known = course.students(name)
     try:
-        students = find_students(folder, lambda s: course.gradebook_id(s) in known)
+        run(arguments.assignment, arguments.folder, arguments.worksheet)
     except NoMark as reason:
-        parser.error(f"{folder} {reason}.")
-    if not students:
-        parser.error(f"{folder} holds no hand-ins.")
-    try:
-        course.release(name)
-    except NoMark as reason:
-        sys.exit(str(reason))
-    report.write(grade(name, students), COURSE / f"marks-{name}.csv")
+        parser.error(f"{reason}.")
 
 
 if __name__ == "__main__":

@@ -6,17 +6,29 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import pandas as pd
+
 Row = dict[str, str]
 COLUMNS = [
-    *("student", "mark", "out_of", "to_mark", "notes"),
-    *("file", "typed_id", "gradebook_id"),
+    "student",
+    "mark",
+    "out_of",
+    "to_mark",
+    "notes",
+    "file",
+    "typed_id",
+    "gradebook_id",
 ]
+
+
+def no_formula(value: str) -> str:
+    """Make a spreadsheet show text. Some of them split a cell at semicolons."""
+    return re.sub(r"(^|;)(?=\s*[=+@-])(?!-\Z)", r"\1'", value)
 
 
 def as_text(value: str) -> str:
     """Keep a terminal or a spreadsheet from obeying what a student wrote."""
-    value = "".join(c if c.isprintable() else "?" for c in value)
-    return re.sub(r"(^|;)(?=\s*[=+@-])", r"\1'", value)  # some split at semicolons
+    return no_formula("".join(c if c.isprintable() else "?" for c in value))
 
 
 def show(row: Row) -> None:
@@ -28,18 +40,21 @@ def show(row: Row) -> None:
     print(line.rstrip(), *notes, sep="\n", flush=True)
 
 
-def write(rows: Iterable[Row], path: Path) -> None:
+def save(lines: Iterable[Iterable[str]], path: Path) -> None:
+    # Excel needs the byte-order mark to show accents. Canvas and Moodle accept it.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(lines)
+
+
+def write(rows: Iterable[Row], path: Path) -> list[Row]:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    table, columns = [], dict.fromkeys(COLUMNS, "")
+    table = []
     for row in rows:  # one with a mark has a further column for each part
         cells = dict.fromkeys(COLUMNS, "") | row
         table.append({column: as_text(value) for column, value in cells.items()})
-        columns |= table[-1]
         show(table[-1])
-    # Excel needs the byte-order mark to show accents.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.DictWriter(file, list(columns))
-        writer.writeheader()
-        writer.writerows(table)
+    frame = pd.DataFrame(table).fillna("")
+    save([frame.columns, *frame.to_numpy()], path)
     marked = sum(bool(row["mark"]) for row in table)
     print(f"\n{marked} of {len(table)} students have a mark. See {path}")
+    return table

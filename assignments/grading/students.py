@@ -23,6 +23,14 @@ CANVAS = [
         (r"(.+?)(?:_LATE|_late)?(_[1-9]\d*)", r"[1-9]\d*"),
     ]
 ]
+# A student of Moodle or Canvas, perhaps with the checksum that gradebook_id adds.
+NUMBERED = re.compile(r"(?!anon_)(.+)_(\d+)(?:-[0-9a-f]{8})?")
+
+
+def split_number(student: str) -> tuple[str, ...]:
+    """The name and the number in `Ann Lee_101`, where the number may be missing."""
+    match = NUMBERED.fullmatch(student)
+    return match.groups() if match else (student, "")
 
 
 def canvas_user(entry: str) -> str | None:
@@ -52,7 +60,7 @@ def list_download(path: Path) -> Files:
     """The files of a class's zip, without any one folder that holds them all."""
     files = list_zip(path, MAX_DOWNLOAD_FILES, MAX_DOWNLOAD_MEGABYTES)
     tops = {name.partition("/")[0] for name in files}
-    if len(tops) == 1 and not tops & files.keys() and not MOODLE.match(*tops):
+    if len(tops) == 1 and not tops & files.keys() and not MOODLE.match(min(tops)):
         return {name.partition("/")[2]: file for name, file in files.items()}
     return files
 
