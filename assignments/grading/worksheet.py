@@ -9,7 +9,7 @@ import pandas as pd
 from grading import NoMark
 
 # Neighbouring cells: a grade, which may be blank, and the maximum grade.
-GRADE_AND_MAXIMUM = re.compile(r"[\d.,]*\|[1-9]\d*([.,]0+)?")
+GRADE_AND_MAXIMUM = re.compile(r"[\d.,]*\|[1-9]\d{0,4}([.,]0+)?")
 
 
 class Worksheet(NamedTuple):
@@ -33,9 +33,10 @@ def read_worksheet(path: Path) -> Worksheet:
         # The last such pair, since ID and phone numbers come before the grades.
         grade = max(
             k
-            for k in range(len(header))
-            if all(
-                GRADE_AND_MAXIMUM.fullmatch("|".join(row[k : k + 2]))
+            for k in range(len(header) - 1)
+            if len({row[k + 1] for row in rows}) == 1
+            and all(
+                GRADE_AND_MAXIMUM.fullmatch(f"{row[k]}|{row[k + 1]}")
                 for row in rows
             )
         )
@@ -44,8 +45,8 @@ def read_worksheet(path: Path) -> Worksheet:
     except (ValueError, IndexError):
         raise NoMark(
             f"{path} is not a grading worksheet as Moodle writes it, with commas "
-            "between the columns, and with an identifier and a maximum grade in "
-            "each row. Set the grade type to Point, download the worksheet again, "
-            "and do not save it from a spreadsheet"
+            "between the columns, and an identifier and the same maximum grade "
+            "in each row. Set the grade type to Point, download the worksheet "
+            "again, and do not save it from a spreadsheet"
         ) from None
     return Worksheet(header, numbered, grade)

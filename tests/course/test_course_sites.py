@@ -323,7 +323,7 @@ def test_a_students_text_stays_text_and_the_lecturers_comment_is_kept(tmp_path, 
 )
 def test_a_worksheet_that_cannot_be_filled_is_refused(old, new, words, tmp_path):
     path = worksheet(tmp_path / "a.csv", {7: ("Bo", BO)})
-    path.write_bytes(path.read_bytes().replace(b"5550100", b"555 0100").replace(old, new))
+    path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(NoMark, match=words):
         read_worksheet(path)
 
