@@ -77,11 +77,10 @@ def run(name: str, folder: Path, sheet: Path | None) -> None:
                 "Download it from the same Moodle assignment as the hand-ins"
             )
     course.release(name)
-    paths = [path for files in students.values() for path in files]
-    is_moodle = worksheet or any(map(MOODLE.match, paths))
-    warnings = identity.match(name, ids, people) if is_moodle else []
+    moodle = {s for s, files in students.items() if any(map(MOODLE.match, files))}
+    warnings = identity.match(name, ids, moodle, people)
     table = report.write(grade(name, students, ids), COURSE / f"marks-{name}.csv")
-    if worksheet or any(canvas_user(path) in students for path in paths):
+    if worksheet or any(s in map(canvas_user, students[s]) for s in students):
         upload.write(name, table, worksheet)
     print(*warnings, sep="\n")
 

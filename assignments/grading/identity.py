@@ -64,10 +64,13 @@ def gradebook_ids(name: str, students: Iterable[str]) -> dict[str, str]:
     return {student: key for key, student in owners.items()}
 
 
-def match(name: str, ids: dict[str, str], people: dict[str, str]) -> list[str]:
+def match(
+    name: str, ids: dict[str, str], moodle: set[str], people: dict[str, str]
+) -> list[str]:
     """Replace the `ids` that hold Moodle's numbers, and return any warnings.
 
-    `people` is what the worksheet says, and is empty if there is no worksheet.
+    `moodle` holds the students whose files Moodle named. `people` is what the
+    worksheet says, and is empty if there is no worksheet.
     """
     wanted, warnings, listed = {}, [], Counter(people.values())
     with Gradebook(course.GRADEBOOK) as gradebook:
@@ -79,7 +82,7 @@ def match(name: str, ids: dict[str, str], people: dict[str, str]) -> list[str]:
                 wanted[student] = key
             elif "@" in person:
                 wanted[student] = gradebook_id(person)
-            elif number:
+            elif person or student in moodle:
                 warnings = [BY_NAME]
                 found = sql(SELECT_EARLIER, (full_name, gradebook_id(student)))
                 earlier, *others = found.scalars().all() or [
