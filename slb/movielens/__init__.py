@@ -2,7 +2,7 @@
 
 The data is the work of GroupLens at the University of Minnesota (Harper and Konstan, 2015). The
 bundled release comes with GroupLens's terms, in ``TERMS.txt`` beside this file; these rule out
-commercial use without permission.
+commercial or revenue-bearing use without permission.
 """
 
 from slb.movielens.releases import GENRES, load_ratings
