@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import importlib.util
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any
@@ -17,6 +18,26 @@ from slb.running.custom import READ_ONLY_ADVICE
 
 # The grader sets this, and then decides how each `harder_case` is run and what it costs.
 grade_case: Callable[[str, Callable[[], Any], float], None] | None = None
+
+
+class Hint(AssertionError):
+    """A failed check. Jupyter shows its message, and not the traceback of the check."""
+
+    def _render_traceback_(self) -> list[str]:
+        lines = [str(self), *getattr(self, "__notes__", [])]
+        if self.__cause__:  # an error in the student's own code, which keeps its traceback
+            lines.append("".join(traceback.format_exception(self.__cause__)))
+        return lines
+
+
+# A saved output holds only the name of an error, and the grader knows a hint by this name.
+Hint.__name__ = "AssertionError"
+
+
+def require(condition: Any, hint: str) -> None:
+    """Fail with `hint` unless `condition` holds. A plain `assert` would show a traceback first."""
+    if not condition:
+        raise Hint(hint)
 
 
 def student_seed(student_id: str | int) -> int:
@@ -59,12 +80,12 @@ def own_work(banned: str = "slb") -> Iterator[None]:
             yield
         except ValueError as error:
             if str(error).endswith("is read-only"):
-                raise AssertionError(f"{READ_ONLY_ADVICE}.") from error
+                raise Hint(f"{READ_ONLY_ADVICE}.") from error
             raise
         finally:
             sys.settrace(previous)
     if called:
-        raise AssertionError(f"Write this part without {banned}: your code calls {called[0]}.")
+        raise Hint(f"Write this part without {banned}: your code calls {called[0]}.")
 
 
 def harder_case(name: str, check: Callable[[], Any], marks: float = 0) -> None:
@@ -97,11 +118,11 @@ def hint_if_passes(easier_check: Callable[[], Any], hint: str) -> Iterator[None]
 def as_array(name: str, got: Any) -> np.ndarray:
     """Return the answer of the function `name` as one array, or fail and say why it is not one."""
     if got is None:
-        raise AssertionError(f"{name} returned None. Is a return statement missing?")
+        raise Hint(f"{name} returned None. Is a return statement missing?")
     try:
         np.asarray(got, dtype=float)
     except (TypeError, ValueError):
-        raise AssertionError(
+        raise Hint(
             f"{name} returned a {type(got).__name__} that is not one array of numbers. "
             "Return only what the docstring asks for."
         ) from None
@@ -124,12 +145,12 @@ def check_close(
         return
     for hint, wrong in (mistakes or {}).items():
         if answer.shape == np.shape(wrong) and agrees(wrong).all():
-            raise AssertionError(f"{name} is not right yet. {hint}")
+            raise Hint(f"{name} is not right yet. {hint}")
     if isinstance(got, tuple) and answer.shape[1:] == right.shape:
-        raise AssertionError(f"{name} returned a tuple. Return only what the docstring asks for.")
+        raise Hint(f"{name} returned a tuple. Return only what the docstring asks for.")
     if answer.shape != right.shape:
-        raise AssertionError(f"{name} should return shape {right.shape}, not {answer.shape}.")
+        raise Hint(f"{name} should return shape {right.shape}, not {answer.shape}.")
     place = tuple(np.argwhere(~agrees(right))[0].tolist())
     where = f" at {list(place)}" if place else ""
     hint = "" if np.isfinite(answer[place]) else " Did a number underflow, or was 0 divided by 0?"
-    raise AssertionError(f"{name} gives {answer[place]:.8g}{where}, not {right[place]:.8g}.{hint}")
+    raise Hint(f"{name} gives {answer[place]:.8g}{where}, not {right[place]:.8g}.{hint}")

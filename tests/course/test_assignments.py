@@ -19,6 +19,7 @@ import nbformat
 import numpy as np
 import pytest
 from folders import ROOT
+from nbclient import NotebookClient
 from nbgrader.api import Gradebook
 
 import slb
@@ -440,6 +441,7 @@ def test_a_policy_that_does_not_learn_loses_the_race_on_a_changeable_pupil():
     assert found["race-hidden"][0] <= 2 and "Not half" in found["race-hidden"][1]
 
 
+MEAN_REWARDS = "bandit.observations.means[run.states, run.arms]"
 # The assignment, the part, its marks, words of the hint, and the slip as pairs of old and new code.
 SLIPS = [
     ("filter", "filter", 0, "not with `P @ f`", "filtered[-1] @ P", "P @ filtered[-1]"),
@@ -481,7 +483,7 @@ SLIPS = [
     ("movielens", "scores", 0, "not with `P @ f`", ") @ P", ") @ P.T"),
     ("policy", "policy", 0, "act returned None", "return (self.belief @", "(self.belief @"),
     ("replay", "em", 0, "transposed", "smoothed[t] *= ratio @ P.T", "smoothed[t] *= ratio @ P"),
-    ("replay", "em", 4.5, "initial", "smoothed[0].mean(axis=0)", "initial"),
+    ("replay", "em", 4.5, "Estimate it again", "smoothed[0].mean(axis=0)", "initial"),
     ("replay", "replay", 0, "not with `P @ f`", "sum() @ P", "sum() @ P.T"),
     (
         "replay",
@@ -492,6 +494,74 @@ SLIPS = [
         "gains - gains.mean()",
     ),
     ("replay", "within", 0, "return statement", "return order", "pass"),
+    ("filter", "filter", 0, "Normalise", "product / product.sum()", "product"),
+    ("filter", "filter", 0, "Predict after each step", "filtered[-1] @ P", "filtered[-1]"),
+    (
+        "filter",
+        "filter",
+        0,
+        "These are the priors",
+        "filtered.append(product / product.sum())",
+        "filtered.append(belief)",
+        "filtered[-1] @ P",
+        "product / product.sum() @ P",
+    ),
+    ("filter", "chance", 0, "The prior of a step", "filtered[:-1] @ P", "filtered[:-1]"),
+    (
+        "filter",
+        "chance",
+        0,
+        "Predict after each step",
+        "filtered[-1] @ P",
+        "filtered[-1]",
+        "filtered[:-1] @ P",
+        "filtered[:-1]",
+    ),
+    ("filter", "smooth", 0, "Normalise", " / smoothed.sum(axis=1, keepdims=True)", ""),
+    (
+        "filter",
+        "smooth",
+        0,
+        "reverse order",
+        "return smoothed",
+        "smoothed = smoothed[::-1]; return smoothed",
+    ),
+    ("filter", "path", 0, "reverse order", "path[::-1]", "path"),
+    ("policy", "regrets", 0, "not `run.rewards`", MEAN_REWARDS, "run.rewards"),
+    ("policy", "regrets", 0, "not `seed + k`", "seed=(seed, k)", "seed=seed + k"),
+    ("policy", "regrets", 0, "rewards`. Use", MEAN_REWARDS, "run.rewards", "(seed, k)", "seed + k"),
+    ("policy", "regrets", 0, "the same seed", "seed=(seed, k)", "seed=seed"),
+    ("policy", "regrets", 0, "total over the steps", "run.arms].sum()", "run.arms].mean()"),
+    (
+        "policy",
+        "regrets",
+        0,
+        "best arm of each state",
+        MEAN_REWARDS,
+        "(bandit.observations.means[run.states].max(axis=1) if player is oracle"
+        f" else {MEAN_REWARDS})",
+    ),
+    ("policy", "tune", 0, "not the highest", "min(candidates", "max(candidates"),
+    ("policy", "tune", 0, "not its regret", "candidates, key=cost", "map(cost, candidates)"),
+    ("policy", "policy", 0, "the arms are 0 to", "means).argmax()", "means).argmax() + 1"),
+    ("pairs", "count", 0, "also pair step 1", "rows[:-1], rows[1:]", "rows[:-1:2], rows[1::2]"),
+    ("pairs", "unmix", 0, "its own total", "(blocks / totals)", "(blocks / totals.sum())"),
+    ("pairs", "unmix", 0, "To build O", "reshape(n_states, -1).T", "reshape(-1, n_states)"),
+    ("bins", "table", 0, "first bin", "below, prepend=0,", "below,"),
+    ("bins", "table", 0, "Put 0 before", "np.diff(below, prepend=0, append=1)", "below"),
+    ("bins", "kappa", 0, "Square each", "(votes**2).sum(axis=-2)", "(votes**2).sum(axis=-2)**0.5"),
+    ("bins", "kappa", 0, "by its p", "signatures.mean(axis=-2) * ", ""),
+    ("bins", "kappa", 0, "To build O", "(*E.shape[:-2], -1)", "(-1, len(E)).T"),
+    ("bins", "design", 0, "Sort the splits", "bins - 1)])", "bins - 1)])[::-1]"),
+    ("movielens", "table", 0, "These are counts", " / pooled.sum(axis=2, keepdims=True)", ""),
+    ("movielens", "table", 0, "denominator", "pooled.sum(", "(pooled - pseudo_count).sum("),
+    ("movielens", "scores", 0, "Predict after each step", ") @ P", ")"),
+    ("movielens", "scores", 0, "Normalise", " / normalisers[-1]", ""),
+    ("movielens", "scores", 0, "natural", "np.log(", "np.log10("),
+    ("movielens", "shuffle", 0, "keep its genre", "arms[o], ", "arms, "),
+    ("replay", "replay", 0, "Predict after each row", "sum() @ P", "sum()"),
+    ("replay", "gain", 1, "Subtract g", "gains - gains.mean()", "gains"),
+    ("replay", "gain", 1, "not of users", "/ len(gains)", "/ len(departures)"),
 ]
 
 
@@ -503,6 +573,102 @@ def test_a_common_slip_gets_its_hint_and_what_is_right_gets_its_marks(slip):
     found = outcomes(name, slipped(name, *replacements), tests)
     assert sum(found[test][0] for test in tests) == mark
     assert hint in (found[tests[0]][1] or found[tests[1]][1])
+
+
+@pytest.fixture(scope="module")
+def first_error():
+    """Run a notebook up to one part's check, as a student does, and return the error shown."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    client = NotebookClient(nbformat.v4.new_notebook(), allow_errors=True)
+
+    def first_error(notebook, part):
+        client.nb.cells = notebook.cells
+        for index, cell in enumerate(notebook.cells):
+            client.execute_cell(cell, index)
+            if role(cell).get("grade_id") == f"{part}-check":
+                break
+        (error,) = (out for out in cell.outputs if out.output_type == "error")
+        return re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
+
+    with client.setup_kernel(env=environment):
+        yield first_error
+
+
+# The assignment, the part, all that the student sees, and the slip.
+@pytest.mark.parametrize(
+    ("name", "part", "shown", "old", "new"),
+    [
+        (
+            "filter",
+            "filter",
+            r"filter_log gives .* `P @ f`\.",
+            "filtered[-1] @ P",
+            "P @ filtered[-1]",
+        ),
+        ("pairs", "sweep", r"2 arms need 4 steps, not 3\.", "array(cycle)", "array(cycle[1:])"),
+        (
+            "pairs",
+            "unmix",
+            r"An empty block must .*\n.*harder case.*",
+            "(totals == 0).any()",
+            "False",
+        ),
+        (
+            "pairs",
+            "count",
+            r".* not aI \+ v\.\n.*harder case.*",
+            "arms * n_outcomes +",
+            "arms * n_arms +",
+        ),
+        (
+            "policy",
+            "policy",
+            r".*MyPolicy.*\n.*harder case: slb.check_policy.*",
+            "self.model, self.rng, size = observations, rng,",
+            "self.model, self.rng, size = observations, np.random.default_rng(),",
+        ),
+    ],
+)
+def test_a_hint_comes_with_no_traceback(name, part, shown, old, new, first_error):
+    assert re.fullmatch(shown, first_error(slipped(name, old, new), part))
+
+
+@pytest.mark.parametrize("slip", ["belief * likelyhood", "belief; assert 0 > 1, 'mine'"])
+def test_an_error_in_the_students_own_code_keeps_its_traceback(slip, first_error):
+    shown = first_error(slipped("filter", "belief * likelihood", slip), "filter")
+    assert "Traceback" in shown and "belief, filtered = initial, []" in shown
+
+
+def test_a_change_to_a_given_array_gets_its_hint_and_then_its_line(first_error):
+    notebook = slipped("filter", "product = belief *", "product = belief; belief *=")
+    hint, _, rest = first_error(notebook, "filter").partition("\n")
+    assert "b = b.copy()" in hint and "belief *= likelihood" in rest
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_check_hides_its_hint_under_a_traceback(name):
+    checks = [cell.source for cell in source_of(name).cells if role(cell).get("locked")]
+    assert re.findall(r"\bassert .*|raise AssertionError.*", "\n".join(checks)) == []
+
+
+# Each of these gives the right answer only if two sizes are equal.
+@pytest.mark.parametrize(
+    ("name", "part", "old", "new"),
+    [
+        ("pairs", "unmix", "E.reshape(n_states, -1)", "E.reshape(n_arms, -1)"),
+        ("pairs", "estimate", "*E.shape[1:]", "*E.shape[::2]"),
+        ("bins", "kappa", "signatures.mean(axis=-2)", "signatures.sum(axis=-2) / E.shape[-2]"),
+        ("filter", "filter", "= initial, []", "= np.resize(initial, E.shape[2]), []"),
+        ("movielens", "value", "choose_on.argmax(axis=1)", "choose_on.argmax(axis=0)"),
+    ],
+)
+def test_a_visible_check_fails_an_answer_that_confuses_two_sizes(name, part, old, new):
+    scope = {}
+    with pytest.raises(Exception, match="This is a harder case"):
+        for cell in slipped(name, old, new).cells:
+            if cell.cell_type == "code" and (role(cell) or "STUDENT_ID" in cell.source):
+                exec(cell.source.replace("plots.use_style()", ""), scope)
+    assert role(cell)["grade_id"] == f"{part}-check"
 
 
 def test_outside_grading_a_harder_case_fails_like_any_check():
