@@ -26,6 +26,7 @@ sphinx:
   local_extensions:
     _ext.api: book
     _ext.binder: book
+    _ext.downloads: book
     _ext.execution: book
     _ext.figures: book
     _ext.links: book

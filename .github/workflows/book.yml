@@ -13,6 +13,9 @@ jobs:
   build:
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    permissions:
+      contents: read
+      pages: read
     steps:
       - uses: actions/checkout@v5
         with:
@@ -22,7 +25,12 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
+      - id: pages  # gives the site's address, from which downloaded notebooks install slb
+        uses: actions/configure-pages@v6
+        continue-on-error: true  # the checks must also run where Pages is not set up
       - run: bash .ci/run  # leaves the pages and the PDF in _build/html
+        env:
+          SLB_SITE_URL: ${{ steps.pages.outputs.base_url }}
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html

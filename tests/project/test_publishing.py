@@ -1,17 +1,21 @@
+import base64
 import json
 import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import yaml
 from bs4 import BeautifulSoup
 from folders import ROOT
-from nbformat import v4, write
+from IPython.core.inputtransformer2 import TransformerManager
+from nbformat import read, reads, v4, write
 from sphinx.errors import ConfigError
 
 from book._ext.binder import find_repository, web_address
+from book._ext.downloads import find_package, install_cell, with_install_cell
 
 NOTEBOOKS = [
     path
@@ -23,7 +27,7 @@ NOTEBOOKS = [
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
-    for name in ("SLB_STRICT_CLAIMS", "SLB_REPOSITORY_URL", "GITHUB_REPOSITORY"):
+    for name in ("SLB_STRICT_CLAIMS", "SLB_REPOSITORY_URL", "SLB_SITE_URL", "GITHUB_REPOSITORY"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -114,6 +118,50 @@ def test_a_book_inside_someone_elses_repository_has_no_binder(tmp_path):
     assert find_repository(inner) is None
 
 
+def test_a_download_installs_from_the_site_then_the_repository_and_never_by_name(
+    tmp_path, monkeypatch
+):
+    assert find_package(tmp_path, tmp_path) == ""
+    clone = clone_of("git@github.com:owner/name.git", tmp_path)
+    repository = "git+https://github.com/owner/name.git@course/spring"
+    assert find_package(clone, tmp_path) == repository
+    monkeypatch.setenv("SLB_SITE_URL", "https://example.org/book/")
+    assert find_package(clone, tmp_path) == repository  # it has no package to make a wheel from
+    (clone / "slb").mkdir()
+    with mock.patch("book._ext.downloads.build_wheel", return_value="it.whl"):
+        assert find_package(clone, tmp_path) == "https://example.org/book/package/it.whl"
+    monkeypatch.setenv("SLB_SITE_URL", "example.org")
+    with pytest.raises(ConfigError, match="SLB_SITE_URL"):
+        find_package(clone, tmp_path)
+
+
+def pip_calls(address):
+    shell = mock.Mock()
+    code = TransformerManager().transform_cell(install_cell(address).source)
+    exec(code, {"get_ipython": lambda: shell})
+    return shell.run_line_magic.call_count
+
+
+def test_the_first_cell_runs_pip_only_if_slb_is_missing_and_has_an_address(monkeypatch):
+    assert pip_calls("") == pip_calls("it.whl") == 0
+    monkeypatch.setitem(sys.modules, "slb", None)
+    assert pip_calls("it.whl") == 1
+    with pytest.raises(ModuleNotFoundError, match=r"not on PyPI.* Set SLB_SOURCE"):
+        pip_calls("")
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT)))
+def test_a_download_has_one_install_cell_before_all_other_code(path):
+    def code(notebook):
+        return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+
+    committed = code(read(path, 4))
+    if "assignments" in path.relative_to(ROOT).parts:
+        assert committed.pop(0) == install_cell("").source, "copy it from book/_ext/downloads.py"
+    offered = with_install_cell(read(path, 4), "it.whl")
+    assert code(offered) == [install_cell("it.whl").source, *committed]
+
+
 @pytest.mark.slow
 def test_the_copy_has_the_book_and_leaves_other_files_alone(tmp_path):
     folder = tmp_path / "my böok"
@@ -165,6 +213,9 @@ def test_a_strict_build_fails_on_stderr_and_its_page_launches_binder(tmp_path):
     assert [link["href"] for link in page.select("a[href*=mybinder]")] == [
         "https://mybinder.org/v2/gh/owner/name/course%2Fspring?urlpath=lab/tree/book/page.ipynb"
     ]
+    data = page.select_one(".btn-download-source-button")["href"].partition(",")[2]
+    first = reads(base64.b64decode(data).decode(), 4).cells[0]
+    assert '"git+https://github.com/owner/name.git@course/spring"' in first.source
 
 
 @pytest.mark.slow
