@@ -624,8 +624,8 @@ def first_error():
             "policy",
             "policy",
             r".*MyPolicy.*\n.*harder case: slb.check_policy.*",
-            "self.model, self.rng, size = observations, rng,",
-            "self.model, self.rng, size = observations, np.random.default_rng(),",
+            "= [], [], 50",
+            "= [], [], 50 * (1 + hasattr(self, 'arms'))",
         ),
     ],
 )

@@ -46,20 +46,19 @@ def python(tmp_path):
 @pytest.fixture
 def site(tmp_path):
     """The address of a site on this machine, with one chapter and one assignment."""
-    clone, pages = tmp_path / "clone", tmp_path / "_build/html"
+    clone = tmp_path / "clone"
     run("git", "clone", ROOT, clone, cwd=tmp_path)
     contents = {"format": "jb-book", "root": CHAPTER, "chapters": [{"file": ASSIGNMENT}]}
     (clone / "_toc.yml").write_text(yaml.safe_dump(contents), "utf-8")
     config = yaml.safe_load((clone / "_config.yml").read_bytes())
     config["execute"]["execute_notebooks"] = "off"
-    (tmp_path / "config.yml").write_text(yaml.safe_dump(config), "utf-8")
+    (clone / "_config.yml").write_text(yaml.safe_dump(config), "utf-8")
 
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=pages)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=clone / "_build/html")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         address = f"http://127.0.0.1:{server.server_port}"
         build = [Path(sys.executable).with_name("jupyter-book"), "build", clone]
-        options = ["--config", "config.yml", "--path-output", "."]
-        run("env", f"SLB_SITE_URL={address}", *build, *options, cwd=tmp_path)
+        run("env", f"SLB_SITE_URL={address}", *build, cwd=tmp_path)
         threading.Thread(target=server.serve_forever).start()
         yield address
         server.shutdown()
@@ -98,7 +97,7 @@ def test_a_downloaded_chapter_and_assignment_run_with_only_jupyter(site, python,
     printed = execute(assignment, python, tmp_path)
     assert printed[0] == "" and "Part 4 passes.\n" in printed
 
-    (wheel,) = tmp_path.glob("_build/html/package/*")
+    (wheel,) = tmp_path.glob("clone/_build/html/package/*")
     check_the_wheel_has_the_book_without_the_solutions(wheel, tmp_path / "clone")
     check_the_package_is_whole(python, tmp_path)
 
