@@ -441,6 +441,11 @@ def test_a_policy_that_does_not_learn_loses_the_race_on_a_changeable_pupil():
     assert found["race-hidden"][0] <= 2 and "Not half" in found["race-hidden"][1]
 
 
+def test_the_solution_passes_for_a_student_whose_pupil_has_one_best_arm(monkeypatch):
+    monkeypatch.setitem(globals(), "STUDENT", "8")
+    assert outcomes("policy", solved("policy"), ["policy-check"])["policy-check"] == (1, "")
+
+
 MEAN_REWARDS = "bandit.observations.means[run.states, run.arms]"
 # The assignment, the part, its marks, words of the hint, and the slip as pairs of old and new code.
 SLIPS = [
