@@ -23,6 +23,7 @@ from nbclient import NotebookClient
 from nbgrader.api import Gradebook
 
 import slb
+from book._ext.downloads import with_install_cell
 from slb import filter_beliefs as renamed
 from slb.course import marking
 from slb.course.marking import check_close, own_work, student_seed
@@ -36,6 +37,7 @@ STUDENT = "ab123"
 sys.path.append(str(COURSE))
 
 from grading.cases import Cases  # noqa: E402
+from grading.handins import is_blank  # noqa: E402
 
 # Each answer hands its work to slb: openly, under an alias, or through a private helper.
 BORROWED = {
@@ -370,6 +372,11 @@ def course(tmp_path_factory):
     work = {("solution", name): solved(name) for name in NAMES}
     work["cheat", "filter"] = answered("filter", REBOUND)
 
+    # An earlier handout has no cell that installs slb, and a download has an address in it.
+    earlier = work["solution", "bins"]
+    earlier.cells = [cell for cell in earlier.cells if cell.id != "install-slb"]
+    with_install_cell(work["solution", "pairs"], "absent.whl")
+
     # A right answer keeps its marks with a warning, a repeated check and no hidden cells.
     untidy = work["solution", "filter"]
     untidy.cells = [c for c in untidy.cells if not c.source.startswith("# Hidden tests")]
@@ -698,6 +705,23 @@ def test_the_labels_and_marks_are_those_that_gradebooks_already_hold(name):
         expected |= {f"{part}-check": 1, f"{part}-hidden": marks - 1}
     roles = map(role, source_of(name).cells)
     assert {r["grade_id"]: r["points"] for r in roles if r.get("grade")} == expected
+
+
+CELLS = {"pairs": 24, "bins": 24, "filter": 24, "policy": 23, "movielens": 25, "replay": 26}
+
+
+@pytest.mark.parametrize("name", CELLS)
+def test_an_unanswered_handout_of_any_edition_is_known_as_blank(name):
+    """The grader compares the number of cells, so every edition must have the same number."""
+    released = read(PUBLISHED / f"{name}.ipynb")
+    assert len(released.cells) == CELLS[name]
+    assert is_blank(with_install_cell(copy.deepcopy(released), "it.whl"), released)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_handout_says_how_to_run_it_and_how_to_keep_work(name):
+    opening = handout(name).cells[0].source
+    assert "**How to run it.**" in opening and "after ten idle minutes" in opening
 
 
 def test_the_students_versions_are_current(tmp_path):
