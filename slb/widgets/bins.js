@@ -2,8 +2,8 @@
 define("bins", ({ states, colours, centres, spreads }) => {
   const [END, GAP, STEP] = [7, 0.1, 0.05]; // minutes
   const [MOST, LEFT] = [6, 8]; // splits, pixels
-  const best = {}; // the least κ so far, for each number of bins
-  const places = [1, 2]; // of the knobs, which may pass one another
+  let best; // the least κ so far, for each number of bins
+  let places; // of the knobs, which may pass one another
   let knobs = [], touched;
 
   const status = statusLine();
@@ -14,10 +14,9 @@ define("bins", ({ states, colours, centres, spreads }) => {
   const splits = () => [...places].sort((a, b) => a - b);
   const edges = () => [0, ...splits(), END];
 
-  const add = button("Add a split", () => {
-    const widths = edges().slice(1).map((edge, bin) => edge - edges()[bin]);
-    const widest = argmax(widths);
-    addSplit(edges()[widest] + widths[widest] / 2);
+  const add = button("Add a split", () => { // in the middle of the most probable bin
+    const bin = argmax(binned(splits(), centres, spreads).map(sum));
+    addSplit((edges()[bin] + edges()[bin + 1]) / 2);
   });
   const remove = button("Remove a split", () => {
     places.splice(touched, 1);
@@ -26,6 +25,11 @@ define("bins", ({ states, colours, centres, spreads }) => {
   curves.firstChild.style.cursor = "crosshair";
   curves.firstChild.onclick = (event) =>
     addSplit(axis().back(event.clientX - curves.getBoundingClientRect().left));
+
+  function reset() {
+    [places, best] = [[1, 2], {}];
+    makeKnobs();
+  }
 
   function addSplit(place) {
     if (places.length === MOST) return;
@@ -93,8 +97,8 @@ define("bins", ({ states, colours, centres, spreads }) => {
       : `The rank is too low: O has rank ${rank}, so these bins cannot tell 3 moods apart.`);
   }
 
-  makeKnobs();
+  reset();
   return { draw, content: [
     instruction("Drag the splits, or click the curves to add one. How small can you make κ?"),
-    readings, curves, votes, box("buttons", add, remove), status] };
+    readings, curves, votes, box("buttons", add, remove, button("Reset", reset)), status] };
 });

@@ -2,7 +2,7 @@
 define("em", ({ colours, rewards, spread }) => {
   const [NAMES, END, TOLERANCE] = [["A", "B", "C"], 8, 0.001];
   const y = scale(0, END, 222, 22);
-  const start = [3, 4, 5];
+  let start; // the means
   const maxima = new Set(); // the log-likelihoods at which runs have stopped
   let model, round, history; // `history` has this run's log-likelihood at each round
 
@@ -29,6 +29,12 @@ define("em", ({ colours, rewards, spread }) => {
     run.stop();
     history = [];
     adopt({ means: [...start], P: table(3, (i, j) => (i === j ? 0.8 : 0.1)) });
+  }
+
+  function reset() {
+    start = [3, 4, 5];
+    maxima.clear();
+    restart();
   }
 
   function advance() {
@@ -99,7 +105,8 @@ define("em", ({ colours, rewards, spread }) => {
         : ` It has stopped rising. Your best run reached ${fixed(Math.max(...maxima), 1)}.`);
   }
 
-  restart();
+  reset();
   return { draw, content: [instruction("Drag the three starting means, and then run Baum–Welch."),
-    log, box("buttons", step, run, back), box("panels", progress, numbers), status] };
+    log, box("buttons", step, run, back, button("Reset", () => { reset(); draw(); })),
+    box("panels", progress, numbers), status] };
 });

@@ -52,7 +52,8 @@ define("model", ({ states, arms, reactions, colours, armColours, P: original, E,
   }
 
   function drawGraph(width) {
-    const places = [[-90, 180], [90, 180], [0, 62]].map(([x, y]) => [width / 2 + x, y]);
+    const half = Math.min(90, width / 2 - 76); // leaves room for the loops
+    const places = [[-half, 180], [half, 180], [0, 62]].map(([x, y]) => [width / 2 + x, y]);
     const toward = (p, angle, far) => [p[0] + far * Math.cos(angle), p[1] + far * Math.sin(angle)];
     const moves = table(3, (i, j) => {
       if (P[i][j] === 0) return [];
@@ -102,7 +103,7 @@ define("model", ({ states, arms, reactions, colours, armColours, P: original, E,
     graph.paint(drawGraph);
     timeline.paint(drawTimeline);
     fill(hide, hidden ? "Show moods" : "Hide moods");
-    const rows = [total ? normalise(visits) : null, limit];
+    const rows = [total && !hidden ? normalise(visits) : null, limit];
     fill(shares, matrix(`Share of the time, over ${counted(total, "track")}`,
       ["so far", "stationary"], labels(), (i, s) =>
         shaded(colours[s], rows[i]?.[s] ?? 0, rows[i] ? fixed(rows[i][s]) : "?")));

@@ -1,17 +1,19 @@
 // <slb-signatures>: O turns the unit circle into an ellipse, whose short half-axis is σ_min.
 define("signatures", ({ states, arms, colours, E }) => {
-  const [SIZE, UNIT, SHORT] = [320, 108, "#D55E00"];
-  const saves = [E[0][0][2], E[1][0][2]]; // of folk, by the first two moods
+  const [SIZE, SHORT] = [320, "#D55E00"];
+  const original = [E[0][0][2], E[1][0][2]]; // of folk, by the first two moods
+  let saves = [...original];
 
   const status = statusLine();
   const image = picture(SIZE, "The two columns of O, on the ellipse that O makes of the circle");
   const circle = picture(150, "The unit circle, and the direction in it that O shrinks most");
   const numbers = box("numbers");
+  const unit = () => Math.min(108, image.width() / 3); // in pixels
   const knobs = saves.map((_, s) => handle(image, {
     label: `Probability that a ${states[s]} listener saves`, colour: colours[s],
     low: 0, high: 1, step: 0.01,
     // The nearest point of the line on which the two probabilities sum to 1.
-    read: (x, y) => (1 + (SIZE / 2 - y) / UNIT - (x - image.width() / 2) / UNIT) / 2,
+    read: (x, y) => (1 + (SIZE / 2 - y) / unit() - (x - image.width() / 2) / unit()) / 2,
     changed: (probability) => { saves[s] = probability; draw(); },
   }));
 
@@ -35,14 +37,15 @@ define("signatures", ({ states, arms, colours, E }) => {
     const outward = sum(across) > 0 ? across.map((x) => -x) : across;
     const weakest = short.direction.map((x) => (dot(short.image, outward) < 0 ? -x : x));
     image.paint((width) => {
-      const place = ([x, y]) => [width / 2 + UNIT * x, SIZE / 2 - UNIT * y];
+      const place = ([x, y]) => [width / 2 + unit() * x, SIZE / 2 - unit() * y];
       const rule = (from, to, style) => line([place(from), place(to)], style);
       const [x, y] = place(outward.map((part) => (sigma + 0.2) * part));
       knobs.forEach((knob, s) => knob.place(place([O[0][s], O[1][s]]), saves[s]));
       return [rule([-1.45, 0], [1.45, 0], { stroke: "#8887" }),
         rule([0, -1.45], [0, 1.35], { stroke: "#8887" }),
         rule([1, 0], [0, 1], { stroke: "#8885", "stroke-width": 7, "stroke-linecap": "round" }),
-        text(place([-0.14, 1.36]), "saved", "end"), text(place([1.5, -0.34]), "not saved", "end"),
+        text(place([-0.14, 1.36]), "saved", "end"),
+        text(place([1.5, -0.36]), "not saved", "end"),
         text(place([1.08, -0.17]), "1"), text(place([-0.17, 1.09]), "1"),
         figure(O, weakest, place),
         text([x, y], ["σ", svg("tspan", { dy: 3 }, "min")])];
@@ -65,5 +68,6 @@ define("signatures", ({ states, arms, colours, E }) => {
 
   return { draw, content: [
     instruction("Drag the two moods' signatures along the grey track."),
-    box("panels", image, el("div", {}, numbers, circle)), status] };
+    box("panels", image, el("div", {}, numbers, circle)),
+    box("buttons", button("Reset", () => { saves = [...original]; draw(); })), status] };
 });

@@ -151,9 +151,9 @@ def test_baum_welch_never_falls(page, seed):
     assert np.diff(history).min() > -1e-9
 
 
-def test_they_fit_both_columns(page):
+def test_they_fit_every_column(page):
     assert page.locator("[data-setup] [role=status]").count() == len(NAMES) + 2
-    for width in (782, 390):
+    for width in (782, 320, 390):
         page.set_viewport_size(PHONE | {"width": width})
         page.wait_for_timeout(150)
         assert_fits(page)
@@ -175,8 +175,10 @@ def test_model(use, page):
     reader.press("Hide moods", "Run")
     expect(reader.host).not_to_contain_text("over 1,001 tracks")
     reader.press("Pause")
-    assert reader.numbers(".shares td").sum() == pytest.approx(2, abs=0.03)
     expect(reader.status).not_to_contain_text(re.compile("calm|focused|lively"))
+    expect(reader.host.locator(".shares tr:nth-of-type(2) td")).to_have_text(["?"] * 3)
+    reader.press("Show moods")
+    assert reader.numbers(".shares td").sum() == pytest.approx(2, abs=0.03)
     expect(page.locator("slb-model").last).to_contain_text("over 0 tracks")
 
 
@@ -265,6 +267,27 @@ def test_bins(use):
     expect(reader.host.get_by_role("slider")).to_have_count(3)
     assert reader.slide("Split 1", (330, 0), "End") == 6.9  # past both of the others
     expect(reader.status).to_contain_text(re.compile(r"splits at [\d.]+, [\d.]+, 6\.90, κ is"))
+
+
+@pytest.mark.parametrize("name", ["model", "signatures", "bins", "em"])
+def test_a_knob_names_its_keys_and_reset_undoes_its_moves(page, name):
+    reader = Reader(page, name, "keyboard")
+    card = reader.host.locator(".card")
+    opening = card.inner_text()
+    reader.host.get_by_role("slider").first.press("PageDown")
+    assert "Page Up" in card.evaluate("(card) => getComputedStyle(card, '::after').content")
+    assert card.inner_text() != opening
+    reader.press("Reset")
+    assert card.inner_text() == opening
+
+
+def test_one_key_adds_the_split_that_chapter_5_asks_for(page):
+    reader = Reader(page, "bins", "keyboard")
+    for knob, pages, arrows in ("Split 1", 3, 4), ("Split 2", 4, 6):
+        for key in ["PageUp"] * pages + ["ArrowUp"] * arrows:
+            reader.host.get_by_role("slider", name=knob).press(key)
+    reader.press("Add a split")
+    expect(reader.status).to_contain_text("splits at 2.70, 3.50, 4.30,")
 
 
 def test_a_tap_adds_a_split_and_a_huge_kappa_is_written_briefly(page):
