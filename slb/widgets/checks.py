@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from IPython.display import HTML, display
+
 STRICT = "SLB_STRICT_CLAIMS"
 
 
@@ -12,7 +14,8 @@ def claims(*, optional: bool = False) -> Iterator[None]:
     """Hold the assertions behind the numbers that a chapter quotes.
 
     The tests and the book's build set the environment variable ``SLB_STRICT_CLAIMS`` to 1, and
-    then a failed assertion raises. A reader who has changed a parameter gets a short note.
+    then a failed assertion raises. A reader who has changed a parameter gets a short note,
+    and JupyterLab stops marking the notebook's predictions as right or wrong.
     Claims about a cell that a reader may skip are `optional`: they fail in silence.
 
     Examples
@@ -30,3 +33,4 @@ def claims(*, optional: bool = False) -> Iterator[None]:
             raise
         if not optional:
             print("Note: with these settings, the numbers quoted in the text no longer apply.")
+            display(HTML('<span class="slb-changed"></span>'))  # predict.css looks for this

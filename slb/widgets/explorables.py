@@ -15,6 +15,13 @@ from slb.plots import ARM_COLOURS, STATE_COLOURS
 
 NAMES = ("model", "signatures", "pairs", "bins", "filter", "em")
 
+# An attribute for the element around some controls. JupyterLab leaves a control's keys alone while
+# the control has `data-lm-suppress-shortcuts`. This keeps Ctrl+S and its like for JupyterLab.
+SHARE_KEYS = (
+    "onkeydown=\"event.target.toggleAttribute('data-lm-suppress-shortcuts', "
+    '!event.ctrlKey && !event.metaKey)"'
+)
+
 
 def explorable(name: str, bandit: SwitchingBandit | None = None) -> HTML:
     """Return one of the book's explorables. It needs no kernel, and makes no request.
@@ -94,10 +101,9 @@ def element(name: str, setup: dict[str, Any], styles: Sequence[str] = ("parts.cs
     """Return ``<slb-name>`` with its setup, and the script that defines it."""
     data = escape(json.dumps(setup | {"css": read_source(*styles)}))
     script = read_source("maths.js", "parts.js", f"{name}.js")
-    # The last attribute stops JupyterLab from taking keys for itself. The function keeps the
-    # script's names from meeting those of another script on the page.
+    # The function keeps the script's names from meeting those of another script on the page.
     return HTML(
-        f'<slb-{name} data-setup="{data}" data-lm-suppress-shortcuts="true">'
+        f'<slb-{name} data-setup="{data}" {SHARE_KEYS}>'
         f"This needs JavaScript. In a notebook, run the cell to see it.</slb-{name}>"
         f'<script>(() => {{\n"use strict";\n{script}}})();</script>'
     )

@@ -1,5 +1,5 @@
 // <slb-game>: plays the games that game.py dealt.
-define("game", ({ id, states, arms, rivals, means, colours, games, P, initial }) => {
+define("game", ({ id, states, arms, rivals, means, colours, games, P, initial }, host) => {
   const rounds = games[0].states.length;
   const paid = [...new Set(games.flatMap((game) => game.pays.flat()))].sort((a, b) => a - b);
   const [low, high] = [paid[0], paid.at(-1)];
@@ -138,17 +138,22 @@ define("game", ({ id, states, arms, rivals, means, colours, games, P, initial })
     const stored = remember();
     [pulls, repeated] = [[], Math.min(...begun) > 0];
     draw(repeated ? `You have played all ${games.length} games: they now repeat.`
-      : ["Press a button to pull an arm.", stored ? [] : " After a reload, a game may repeat."]);
+      : ["Press a button to choose.", stored ? [] : " After a reload, a game may repeat."]);
   }
 
   const largest = Math.max(1e-5, ...means.flat().map(Math.abs));
   const digits = Math.max(2, 1 - Math.floor(Math.log10(largest))); // click rates need more
-  const rewards = matrix("Mean reward, by hidden state and arm", labels(), arms,
+  const rewards = matrix("Mean reward of each choice, by hidden state", labels(), arms,
     (s, arm) => el("td",
       isBest(s, arm) ? { class: "best", style: `background: ${colours[s]}44` } : {},
       means[s][arm].toFixed(digits)));
   const key = box("key", "reward", (paid.length > 5 ? [low, high] : paid)
     .map((reward) => el("span", {}, coin(reward), show(reward))));
+
+  // JupyterLab's Run All selects the last cell and scrolls to it, before the game is made.
+  if (host.closest(".jp-Notebook")?.querySelector(".jp-Cell.jp-mod-active:last-child")) {
+    requestAnimationFrame(() => host.scrollIntoView({ block: "center" }));
+  }
 
   clear();
   return { content: [el("header", {}, progress, total), box("buttons arms", buttons),

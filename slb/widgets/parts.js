@@ -1,14 +1,14 @@
 // What the explorables are made of. Each gets its own copy of this file and of maths.js.
 
-// Defines <slb-name>. `build` takes the setup from Python, and returns the content and a function
-// that draws it. A shadow root keeps the host's styles out.
+// Defines <slb-name>. `build` takes the setup from Python and the element, and returns the content
+// and a function that draws it. A shadow root keeps the host's styles out.
 function define(name, build) {
   if (customElements.get(`slb-${name}`)) return;
   customElements.define(`slb-${name}`, class extends HTMLElement {
     connectedCallback() {
       if (this.shadowRoot) return;
       const setup = JSON.parse(this.dataset.setup);
-      const { content, draw } = build(setup);
+      const { content, draw } = build(setup, this);
       const card = el("div", { class: "card" }, content);
       // The book turns its page on an arrow key that reaches it.
       card.onkeydown = (event) => { if (event.key.startsWith("Arrow")) event.stopPropagation(); };

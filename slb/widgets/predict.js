@@ -7,9 +7,12 @@ if (!customElements.get("slb-verdict")) {
       const question = this.parentNode;
       const buttons = [...question.querySelectorAll("button")];
       const key = `slb-predict-${question.dataset.key}`;
-      this.innerHTML = `<span role="status"></span>
-        <button type="button" data-lm-suppress-shortcuts="true">Try again</button>`;
-      const [status, again] = this.children;
+      this.innerHTML = `<div><span role="status"></span>
+        <span class="slb-caveat">That is with the book's settings.</span>
+        <span class="slb-unmarked">You have changed the settings, so the book's answer may not
+        apply. Compare your choice with the figure.</span></div>
+        <button type="button">Try again</button>`;
+      const [status, again] = this.querySelectorAll("[role=status], button");
 
       // `chosen` is a button, or undefined while the question is open.
       function show(chosen) {

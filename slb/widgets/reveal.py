@@ -10,7 +10,7 @@ from html import escape
 
 from IPython.display import HTML, display
 
-from slb.widgets.explorables import read_source
+from slb.widgets.explorables import SHARE_KEYS, read_source
 
 # Only beside its own style: those of every notebook that is open in JupyterLab apply to all.
 _HIDE_HINT = ":is(.cell, .jp-Cell) style + * .slb-hint { display: none; }"
@@ -24,12 +24,12 @@ _PREDICT_HINT = """<i class="slb-hint">The answer below cannot be hidden here, s
 you read on. If the buttons do nothing, run this cell.</i>"""
 
 
-def ask(question: str, *choices: str, answer: str | None = None) -> None:
+def ask(question: str, *choices: str, answer: str | None = None, blur_output: bool = False) -> None:
     """Ask for a prediction. Until it is made, what would give it away stays blurred.
 
     That is every other position of a slider in the same cell, and the text that follows, up to
-    the next heading or visible code cell. A caption stays readable. The browser remembers the
-    choice until the reader presses *Try again*.
+    the next heading, visible code cell or ``<hr class="end-of-answer">``. A caption stays
+    readable. The browser remembers the choice until the reader presses *Try again*.
 
     Parameters
     ----------
@@ -39,6 +39,8 @@ def ask(question: str, *choices: str, answer: str | None = None) -> None:
         Two or more. The reader may also choose "no idea".
     answer
         The right choice. If it is given, the reader is told whether they were right.
+    blur_output
+        Whether to blur the output of that next code cell too.
 
     Examples
     --------
@@ -54,9 +56,9 @@ def ask(question: str, *choices: str, answer: str | None = None) -> None:
     buttons = "".join(_button(choice, answer) for choice in (*choices, None))
     display(
         HTML(
-            f"<style>{style}{_HIDE_HINT}{_blur(key)}</style>"
+            f"<style>{style}{_HIDE_HINT}{_blur(key, blur_output)}</style>"
             f'<div class="slb-predict mathjax_ignore" role="group" data-key="{key}" '
-            f'aria-label="{escape(question)}">'
+            f'aria-label="{escape(question)}" {SHARE_KEYS}>'
             f"<b>Predict, to see the answer. {escape(question)}</b>"
             f"<div>{buttons}</div>{_PREDICT_HINT}<slb-verdict></slb-verdict></div>"
             f"<script>{script}</script>"
@@ -74,27 +76,33 @@ def _button(choice: str | None, answer: str | None) -> str:
         mark, verdict = "right", f"Your choice was right: the answer is “{answer}”."
     else:
         mark, verdict = "wrong", f"Your choice was wrong: the answer is “{answer}”."
-    # Without the last attribute on the button itself, JupyterLab takes Enter as its own shortcut.
     return (
         f'<button type="button" aria-pressed="false" data-mark="{mark}" '
-        f'data-verdict="{escape(verdict)}" data-lm-suppress-shortcuts="true">'
+        f'data-verdict="{escape(verdict)}">'
         f"{escape('no idea' if choice is None else choice)}</button>"
     )
 
 
-def _blur(key: int) -> str:
+def _blur(key: int, blur_output: bool) -> str:
     """Return the style that blurs one question's answer. The key keeps two questions apart."""
-    waiting = f':is(.cell, .jp-Cell):has([data-key="{key}"]:not([data-chosen]))'
-    heading = ":is(h1, h2, h3, h4, h5, h6)"
-    page_end = ":is(.cell, section)"  # on the page, a heading opens a section
+    # The published page sets `data-visited` when a link or a search leads into the answer.
+    waiting = f':is(.cell, .jp-Cell):has([data-key="{key}"]:not([data-chosen], [data-visited]))'
+    end = ":is(h1, h2, h3, h4, h5, h6, .end-of-answer)"
+    page_end = ":is(.cell, section, .end-of-answer)"  # on the page, a heading opens a section
     unseen = ".jp-mod-noOutputs:has(.jp-InputPlaceholder)"  # folded and silent, as claims are
-    lab_end = f":is(.jp-CodeCell:not({unseen}), .jp-MarkdownCell:has({heading}))"
+    lab_end = f":is(.jp-CodeCell:not({unseen}), .jp-MarkdownCell:has({end}))"
+    within = f"{waiting} ~ :not({waiting} ~ :is({page_end}, {lab_end}) ~ *)"
+    output = f"{within} :is(.cell_output, .jp-OutputArea)," if blur_output else ""
     return f"""@media screen {{
+      {output}
       {waiting} .slb-explore img:not([data-opening]),
-      .cell{waiting} ~ :not(.slb-caption, {page_end}, {waiting} ~ {page_end} ~ *),
-      {waiting} ~ .jp-MarkdownCell:not({waiting} ~ {lab_end} ~ *)
-        .jp-RenderedMarkdown > :not(blockquote:first-child, {heading}, {heading} ~ *)
+      .cell{within}:not(.slb-caption, {page_end}),
+      {within}.jp-MarkdownCell
+        .jp-RenderedMarkdown > :not(blockquote:first-child, {end}, {end} ~ *)
       {{ filter: blur(7px) !important; user-select: none; }}
+
+      {waiting}, {waiting} + .slb-caption, {within}.jp-MarkdownCell
+      {{ --slb-reason: "The answer is blurred until you make the prediction above."; }}
     }}"""
 
 

@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 from IPython.display import HTML
 from matplotlib.figure import Figure
 
+from slb.widgets.explorables import SHARE_KEYS
 from slb.widgets.frames import film
 
 MAX_FRAMES = 100
@@ -33,7 +34,7 @@ _STYLE = """<style>
 .slb-explore input { flex: 1 1 6em; min-width: 0; max-width: 24em; height: 2.4em; margin: 0;
   accent-color: #0072b2; cursor: pointer; }
 .slb-explore input + span { min-width: var(--value); font-variant-numeric: tabular-nums; }
-.slb-explore img[hidden], style + .slb-explore .slb-hint { display: none !important; }
+.slb-explore img[hidden], .slb-explore > style + .slb-hint { display: none !important; }
 </style>"""
 # An untrusted notebook loses the style that hides this, and the script that moves the slider.
 _HINT = '<i class="slb-hint">To make the slider work, run this cell.<br></i>'
@@ -157,9 +158,7 @@ def _as_html(named: dict[str, Slider], figures: list[Figure], alt: str) -> HTML:
         f'<label><span>{escape(label)}</span><input type="range" autocomplete="off" min="0" '
         f'max="{len(slider.texts) - 1}" value="{slider.position}" '
         f'aria-label="{escape(label)}" aria-valuetext="{escape(slider.texts[slider.position])}" '
-        f'data-texts="{escape(json.dumps(slider.texts))}" '
-        # On the input itself, or JupyterLab takes the arrow keys as its own shortcuts.
-        'data-lm-suppress-shortcuts="true">'
+        f'data-texts="{escape(json.dumps(slider.texts))}">'
         f"<span>{escape(slider.texts[slider.position])}</span></label>"
         for label, slider in zip(labels, sliders, strict=True)
     )
@@ -176,7 +175,7 @@ def _as_html(named: dict[str, Slider], figures: list[Figure], alt: str) -> HTML:
     label_width = max(map(len, labels))
     value_width = max(len(text) for texts in grid for text in texts) + 1
     return HTML(
-        f'{_STYLE}<div class="slb-explore mathjax_ignore" oninput="{escape(_SHOW_FRAME)}" '
-        f'style="--label: {label_width}ch; --value: {value_width}ch">'
-        f"{_HINT}{controls}{images}</div>"
+        f'<div class="slb-explore mathjax_ignore" oninput="{escape(_SHOW_FRAME)}" '
+        f'style="--label: {label_width}ch; --value: {value_width}ch" {SHARE_KEYS}>'
+        f"{_STYLE}{_HINT}{controls}{images}</div>"
     )

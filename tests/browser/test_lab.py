@@ -32,13 +32,14 @@ with Progress(30, "steps") as report:
         report(1)
         time.sleep(0.1)
 """
+CLEAR = "rgba(0, 0, 0, 0)"
 FOLDED = {"jupyter": {"source_hidden": True}}
 CELLS = [
     v4.new_markdown_cell("# A section"),
     v4.new_code_cell(
         """from matplotlib.figure import Figure
 import slb
-from slb.widgets import ask, explorable, explore, play, solution
+from slb.widgets import ask, claims, explorable, explore, play, solution
 ask("It will", "rise", "fall", answer="fall")
 explore(lambda n: Figure((1, 1)).subplots().figure, alt="Axes", n=[1, 2, 3])""",
         metadata=FOLDED,
@@ -47,7 +48,7 @@ explore(lambda n: Figure((1, 1)).subplots().figure, alt="Axes", n=[1, 2, 3])""",
     v4.new_code_cell("assert True", metadata=FOLDED),
     v4.new_markdown_cell("three\n\n## A heading\n\nafter the heading"),
     v4.new_code_cell('ask("It may", "a", "b")', metadata=FOLDED),
-    v4.new_markdown_cell("four"),
+    v4.new_markdown_cell('four\n\n<hr class="end-of-answer">\n\nno answer'),
     v4.new_code_cell('explorable("em")', metadata=FOLDED),
     v4.new_markdown_cell("after the cell"),
     v4.new_code_cell("play(slb.listener_bandit(), {}, rounds=3, seed=0)", metadata=FOLDED),
@@ -195,6 +196,8 @@ def test_blur_keys_errors_and_the_hints_of_an_untrusted_notebook(visit, lab):
         expect(page.locator(".slb-predict")).to_have_count(2)
         assert blurred() == ["one", "two", "three", "four"]
         index, cell = show(page, "slb-explore")
+        reason = "(caption) => getComputedStyle(caption, '::after').content"
+        assert "blurred" in page.locator(".jp-Cell blockquote").evaluate(reason)
         cell.get_by_role("button", name="rise").click()
         assert blurred() == ["four"]
         cell.get_by_role("button", name="Try again").press("Enter")
@@ -203,8 +206,21 @@ def test_blur_keys_errors_and_the_hints_of_an_untrusted_notebook(visit, lab):
         page.evaluate("running")
         expect(cell.get_by_role("status")).to_contain_text("Your choice was right")
 
+        run(page, index + 2, "%env SLB_STRICT_CLAIMS=0\nwith claims(): assert False")
+        expect(cell.get_by_text("You have changed the settings")).to_be_visible()
+        expect(cell.get_by_text("Your choice was")).to_be_hidden()
+        expect(cell.get_by_role("button", pressed=True)).to_have_css("background-color", CLEAR)
+
+        def saves_from(control):
+            page.evaluate(f"{PANEL}.model.dirty = true")
+            control.press("Control+s")
+            page.wait_for_function(f"!{PANEL}.model.dirty")
+
+        saves_from(cell.get_by_role("button", name="Try again"))
+
         def arrows_move(slider):
             slider.click()
+            saves_from(slider)
             page.keyboard.press("Home")
             values = []
             for key in ("Right", "Up", "Left", "Down"):
@@ -239,7 +255,8 @@ def test_the_introduction_says_to_run_it_and_then_the_game_plays(visit, lab):
             timeout=60_000
         )
         run_all(page)
-        game = show(page, "<slb-game")[1].locator("slb-game")
+        game = page.locator("slb-game")
+        expect(game).to_be_in_viewport(ratio=0.9)
         game.get_by_role("button", name="piano").click()
         page.keyboard.press("Enter")
         expect(game).to_contain_text("Round 3 of")

@@ -1,14 +1,16 @@
 """Predictions: what is blurred, what the reader is told, and what the browser remembers."""
 
 import re
+from html import escape
 from pathlib import Path
 
 import pytest
 from IPython.display import HTML
+from matplotlib.figure import Figure
 from playwright.sync_api import expect
 from reader import write
 
-from slb.widgets import ask
+from slb.widgets import ask, explorable, explore, solution
 
 BOOK = Path(__file__).parents[2] / "book"
 BUILT = BOOK.parent / "_build/html/book"
@@ -17,6 +19,8 @@ ASKING = sorted(
 )
 BLURRED = """(parts) => parts.filter((part) => getComputedStyle(part).filter.includes("blur"))
   .map((part) => part.textContent)"""
+EXPLAINED = """(parts) => parts.filter((part) =>
+  getComputedStyle(part, "::after").content.includes("blurred")).map((part) => part.className)"""
 # Presses each button in turn, and notes what the reader is told.
 TRY_ALL = """(question) => {
   const cell = question.closest(".cell");
@@ -87,6 +91,20 @@ def test_the_blur_reaches_the_next_cell_or_heading_and_spares_captions(tab, cell
     tab.emulate_media(media="screen")
 
 
+def test_an_answer_may_end_early_or_include_an_output_and_the_blur_says_why(tab, cell, tmp_path):
+    code = '<div class="cell">code<div class="cell_output">{}</div></div>'.format
+    body = f"""{cell("Short", "a", "b")}<p>answer</p><hr class="end-of-answer"><p>more</p>{code(1)}
+      {cell("Long", "a", "b", blur_output=True)}<p class="slb-caption"></p>{code(2)}{code(3)}"""
+    tab.goto(write(tmp_path, HTML(body)))
+    parts = tab.locator("body *")
+    assert parts.evaluate_all(BLURRED) == ["answer", "2"]
+    assert parts.evaluate_all(EXPLAINED) == ["cell", "slb-caption"]
+    expect(tab.locator("hr")).to_be_hidden()
+    for button in tab.get_by_role("button", name="no idea").all():
+        button.click()
+    assert parts.evaluate_all(BLURRED) == parts.evaluate_all(EXPLAINED) == []
+
+
 def test_a_choice_is_final_and_remembered_until_the_reader_tries_again(tab, cell, tmp_path):
     tab.goto(write(tmp_path, HTML(cell("It will", "rise", "fall", answer="fall") + "<p>why</p>")))
     status, parts = tab.get_by_role("status"), tab.locator("p")
@@ -113,9 +131,30 @@ def test_with_no_answer_a_choice_is_not_confirmed(tab, cell, tmp_path):
     expect(choice).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
 
-def test_another_editor_says_that_it_cannot_hide_the_answer(tab, cell, tmp_path):
-    output = cell("Elsewhere", "a", "b", answer="a").replace('<div class="cell">', "<div>")
-    tab.goto(write(tmp_path, HTML(output)))
-    expect(tab.get_by_text("cannot be hidden here")).to_be_visible()
-    tab.get_by_role("button", name="a", exact=True).click()
-    expect(tab.get_by_role("status")).to_contain_text("right")
+@pytest.mark.parametrize("shared", [True, False])
+def test_outputs_in_frames_work_and_say_that_they_hide_nothing(tab, monkeypatch, tmp_path, shared):
+    """Colab gives each cell a frame. Here that has no storage, and may hold only one output."""
+    shown = []
+    monkeypatch.setattr("slb.widgets.reveal.display", shown.append)
+    ask("Elsewhere", "a", "b", answer="a")
+    shown.append(explore(lambda n: Figure((3, 1)).subplots().figure, alt="Axes", n=[1, 2]))
+    solution()
+    outputs = [output.data for output in (*shown, explorable("bins"))]
+    frames = "".join(
+        f'<p><iframe sandbox="allow-scripts" width="700" srcdoc="{escape(html)}"></iframe>'
+        for html in (["".join(outputs)] if shared else outputs)
+    )
+    tab.goto(write(tmp_path, HTML(frames)))
+    question, slider, answer, picture = tab.main_frame.child_frames * (4 if shared else 1)
+    slider.get_by_role("slider", name="n", exact=True).press("End")
+    expect(slider.get_by_alt_text("n: 2")).to_be_visible()
+    expect(slider.get_by_text("To make the slider work")).to_be_hidden()
+    parts = slider.locator("body *")
+    assert parts.evaluate_all(BLURRED) == parts.evaluate_all(EXPLAINED) == []
+    expect(question.get_by_text("cannot be hidden here")).to_be_visible()
+    question.get_by_role("button", name="a", exact=True).press("Enter")
+    expect(question.get_by_text("Your choice was right")).to_be_visible()
+    expect(question.get_by_text("with the book's settings")).to_be_visible()
+    expect(answer.get_by_text("A solution follows")).to_be_visible()
+    picture.get_by_role("button", name="Add a split").press("Enter")
+    expect(picture.get_by_role("slider", name="Split")).to_have_count(3)
