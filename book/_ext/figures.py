@@ -14,7 +14,6 @@ from sphinx.util.osutil import relative_uri
 
 STARTUP = """import sys
 sys.path.insert(0, {folder!r})
-__import__("_ext.collector")
 __import__("_ext.kernel")
 del sys.path[0], sys
 """
