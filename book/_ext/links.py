@@ -10,6 +10,7 @@ from sphinx.util.osutil import relative_uri
 from .search import add_entry
 
 SECTION_LINK = re.compile(r"(\]\((?:[\w./-]+\.(?:ipynb|md))?#)([^)\s]+)")
+SECTION_NAME = re.compile(r"(?<=the section “)[^”]+")
 RESULT = re.compile(r"\b((?:Lemma|Theorem) \d+)\b(?!\.\d)")  # the paper's are "6.1"
 PROOFS = "book/guarantees"
 
@@ -66,7 +67,15 @@ def link_results(app: Sphinx, doctree: nodes.document, page: str) -> None:
             )
 
 
+def link_sections(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """A notebook only names its own sections: JupyterLab can miss the heading."""
+    for text in list(doctree.findall(nodes.Text)):
+        names = SECTION_NAME.finditer(text)
+        insert_links(text, {m: f"#{nodes.make_id(m[0])}" for m in names})
+
+
 def setup(app: Sphinx) -> None:
     app.connect("source-read", use_sphinx_anchors)
     app.connect("doctree-read", mark_results, priority=400)  # before the index
     app.connect("doctree-resolved", link_results)
+    app.connect("doctree-resolved", link_sections)

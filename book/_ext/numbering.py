@@ -1,4 +1,4 @@
-"""Captions and equation numbers, and a link from every mention of one.
+"""Captions, results and equation numbers, and a link from every mention of one.
 
 The numbers are written in the notebooks, so that JupyterLab shows them too.
 """
@@ -15,11 +15,12 @@ from .search import add_entry
 LETTERS = {"P": "primer", "G": "guarantees", "D": "detours", "T": "your_log"}
 NUMBER = rf"(?:\d+|[{''.join(LETTERS)}])\.\d+"
 CAPTION = re.compile(rf"Figure ({NUMBER})\. ")
+RESULT = re.compile(rf"Result ({NUMBER}): ")
 TAG = re.compile(rf"\\tag\{{({NUMBER})\}}")
 JOIN = r"(?:,?\s+and|,|\s+to)\s+"
-MENTION = re.compile(
-    rf"\b([Ff]igure|[Ee]quation)(?:\s+{NUMBER}|s\s+{NUMBER}(?:{JOIN}{NUMBER})*)"
-)
+NUMBERS = rf"(?:\s+{NUMBER}|s\s+{NUMBER}(?:{JOIN}{NUMBER})*)"
+MENTION = re.compile(rf"\b([Ff]igure|[Ee]quation){NUMBERS}")
+LINKED = re.compile(rf"\b([Ff]igure|[Ee]quation|Result){NUMBERS}")
 
 
 def page_prefix(number: str) -> str:
@@ -43,6 +44,9 @@ def mark_targets(app: Sphinx, doctree: nodes.document) -> None:
             quote.replace_self(caption)
             caption["classes"].append("slb-caption")
             mark(caption, "Figure", found[1])
+        elif found := RESULT.match(quote.astext()):
+            quote["classes"].append("slb-result")
+            mark(quote, "Result", found[1])
     for formula in list(doctree.findall(nodes.math_block)):
         if found := TAG.search(formula.astext()):
             mark(formula, "Equation", found[1])
@@ -53,7 +57,7 @@ def link_mentions(app: Sphinx, doctree: nodes.document, page: str) -> None:
         if not isinstance(text.parent, nodes.paragraph):
             continue
         urls = {}
-        for mention in MENTION.finditer(text):
+        for mention in LINKED.finditer(text):
             for number in re.compile(NUMBER).finditer(text, *mention.span()):
                 start = f"book/{page_prefix(number[0])}"
                 for home in (d for d in app.env.found_docs if d.startswith(start)):

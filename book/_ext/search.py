@@ -14,11 +14,14 @@ GLOSSARY = "book/glossary"
 TEACHING = re.compile(r"book/(\d\d_\w+|primer|guarantees|detours)")
 TERM = re.compile(r"[\w'’–-]+( [\w'’–-]+){0,3}")
 
+# Accents, and the points within an abbreviation such as "i.i.d."
+IGNORED = re.compile(r"[\u0300-\u036f]|(?<=\b[a-z])\.(?=[a-z]\b)")
+
 
 class EnglishWithoutAccents(SearchEnglish):
     def split(self, input: str) -> list[str]:
         letters = unicodedata.normalize("NFD", input)
-        return super().split(re.sub("[\u0300-\u036f]", "", letters))
+        return super().split(IGNORED.sub("", letters))
 
 
 def add_entry(
