@@ -12,6 +12,7 @@ from sphinx_external_toc.parsing import parse_toc_yaml
 
 from scripts.pdf.pages import read_pages
 
+LEFT_OUT = ("book/api", "book/performance", "book/contributing", "book/grading")
 MOST_SECTIONS = 20  # a page with more is a list, as the bibliography is, and gets one entry
 
 # Paper needs no copy of a formula for screen readers. An undefined macro is to be an error.
@@ -35,7 +36,8 @@ def list_pages(toc: Path) -> dict[str, str | None]:
     site_map = parse_toc_yaml(toc)
 
     def walk(name: str, caption: str | None) -> Iterator[tuple[str, str | None]]:
-        yield f"{name}.html", caption
+        if name not in LEFT_OUT:
+            yield f"{name}.html", caption
         for tree in site_map[name].subtrees:
             for place, child in enumerate(tree.files()):
                 yield from walk(child, None if place else tree.caption)
@@ -58,7 +60,7 @@ def join_links(articles: dict[str, Tag]) -> None:
             if url.scheme:
                 continue
             if url.path not in articles:
-                del link["href"]
+                link["data-online"] = link.attrs.pop("href")  # print.css says where it is
             elif anchor := anchors.get((url.path, unquote(url.fragment))):
                 link["href"] = f"#{anchor}"
             else:
@@ -91,7 +93,9 @@ def bind(site: Path, pages: dict[str, str | None]) -> tuple[str, list[Entry]]:
     document = f"""<!DOCTYPE html><html lang="en" data-theme="light"><meta charset="utf-8">
         <title>{title}</title>{head}<style>{style}</style>{TYPESETTING}
         <header id="title-page"><h1>{title}</h1></header>
-        <nav id="book-contents"><h1>Contents</h1>{contents}</nav>
+        <nav id="book-contents"><h1>Contents</h1>{contents}
+        <p>The web site also has the reference, the measurements of speed and accuracy, the grader's
+        manual and the guide for contributors.</p></nav>
         <main class="bd-content" hidden>{"".join(map(str, articles.values()))}</main>
         <script>document.querySelector("main").hidden = false // laid out once, whole</script>"""
     return document, entries

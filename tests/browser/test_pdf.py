@@ -10,13 +10,16 @@ import pypdfium2
 import pytest
 from bs4 import BeautifulSoup
 
+from scripts.pdf.binding import LEFT_OUT
 from scripts.pdf.stills import POSITIONS
 
 ROOT = Path(__file__).parents[2]
 SITE = ROOT / "_build/html"
 PDF = SITE / "switching-latent-bandits.pdf"
 TOC = (ROOT / "_toc.yml").read_text("utf-8")
-PAGES = [f"{name}.html" for name in re.findall(r"(?:root|file): (\S+)", TOC)]
+PAGES = [
+    f"{name}.html" for name in re.findall(r"(?:root|file): (\S+)", TOC) if name not in LEFT_OUT
+]
 MARGIN = 56  # points
 
 
@@ -79,7 +82,29 @@ def test_no_prose_is_lost_whether_folded_or_behind_a_prediction(chapters):
     for article, printed in chapters:
         prose = article.select("section > p, details > p, .tag_hide-cell .cell_input pre")
         plain = [letters(part.text)[:25] for part in prose if not part.find(class_="math")]
-        assert [text for text in plain if text not in printed] == []
+        changed = re.compile("YOURANSWERHERE|Beforeyoumove")
+        printed = printed.replace("onthewebsite", "")
+        assert [text for text in plain if text not in printed and not changed.search(text)] == []
+        assert "Beforeyoumove" not in printed  # paper has no slider
+
+
+def test_the_book_is_under_400_sheets_and_none_is_spent_on_an_empty_answer(texts):
+    assert len(texts) < 400
+    assert not any(re.search(r"(?m)^YOUR ANSWER HERE", text) for text in texts)
+
+
+def test_printed_output_is_labelled(chapters):
+    for article, printed in chapters:
+        assert printed.count("OUTPUT") == len(article.select(".output:is(.stream, .text_plain)"))
+
+
+def test_a_link_to_a_page_that_is_left_out_says_where_that_is(chapters):
+    left_out = re.compile("|".join(rf"\b{Path(name).name}\.html" for name in LEFT_OUT))
+    for article, printed in chapters:
+        links = article.select("a[href]:not(.toctree-wrapper a)")
+        names = [letters(link.text) for link in links if left_out.search(link["href"])]
+        assert all(f"{name}onthewebsite" in printed for name in names)
+        assert printed.count("onthewebsite") == len(names)
 
 
 def test_contents_bookmarks_and_page_numbers_agree(bookmarks, texts, starts):
