@@ -47,6 +47,15 @@ addEventListener("DOMContentLoaded", () => {
     }
   };
 
+  // A formula that is too wide even when it is broken into lines is set smaller.
+  const fitFormulas = () => {
+    const formulas = [...article.querySelectorAll("div.math > mjx-container")];
+    for (const formula of formulas) formula.style.zoom = "";
+    const fits = formulas.map((formula) =>
+      [formula, formula.parentNode.clientWidth / formula.scrollWidth]);
+    for (const [formula, fit] of fits) if (fit < 0.999) formula.style.zoom = 0.99 * fit;
+  };
+
   // MathJax breaks lines once, for the width that it meets, and a folded solution may have none.
   const refit = (changed) => {
     article.fitted = Promise.resolve(article.fitted).then(async () => { // tests wait for this
@@ -55,6 +64,7 @@ addEventListener("DOMContentLoaded", () => {
         await MathJax.startup.document.rerenderPromise(MathJax._.core.MathItem.STATE.METRICS);
       }
       await document.fonts.ready;
+      fitFormulas();
       fitTables();
     });
   };
@@ -66,11 +76,27 @@ addEventListener("DOMContentLoaded", () => {
   });
   article.addEventListener("toggle", ({ target }) => target.open && refit(target), true);
 
+  // An explorable's steps join its cell, so that book.css can keep them in view on a phone.
+  for (const steps of article.querySelectorAll(".cell:has([data-setup]) + ol")) {
+    steps.previousElementSibling.append(steps);
+    steps.classList.add("slb-steps");
+  }
+
+  // A reader whom a link or a search brings into a prediction's answer is shown that answer.
+  const unblur = () => {
+    let part = article.querySelector(":target, .found");
+    while (part && !getComputedStyle(part).filter.includes("blur")) part = part.parentElement;
+    while (part && !part.querySelector(".slb-predict")) part = part.previousElementSibling;
+    part?.querySelector(".slb-predict").toggleAttribute("data-visited", true);
+  };
+  addEventListener("hashchange", unblur);
+
   let scrolled = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
   for (const kind of ["wheel", "touchmove", "keydown"]) {
     addEventListener(kind, () => { scrolled = true; }, { once: true, passive: true });
   }
   addEventListener("load", () => {
+    unblur();
     refit();
     article.fitted.then(() => { // formulas have changed the height of all that is above
       if (!scrolled) article.querySelector(":target, .found")?.scrollIntoView();

@@ -35,10 +35,16 @@ if (window.MathJax) {
   };
 
   // The browser breaks a formula within a sentence, at any operator or space that allows it.
-  const keepBracketsWhole = ({ math, data }) => {
+  // Allow only a relation, + or −, or a wide space, so that a product stays on one line.
+  const keepTermsWhole = ({ math, data }) => {
     if (math.display) return;
-    const places = [...data.getList("mo"), ...data.getList("mspace")];
-    for (const place of places.filter(insideBrackets)) place.attributes.set("linebreak", "nobreak");
+    const { REL } = MathJax._.core.MmlTree.MmlNode.TEXCLASS;
+    const separates = (place) => (place.isKind("mspace")
+      ? parseFloat(place.attributes.get("width")) >= 1
+      : place.texClass === REL || ["+", "−"].includes(place.getText()));
+    for (const place of [...data.getList("mo"), ...data.getList("mspace")]) {
+      if (insideBrackets(place) || !separates(place)) place.attributes.set("linebreak", "nobreak");
+    }
   };
 
   // MathJax keeps room for an equation's number on both sides of a centred formula.
@@ -47,7 +53,7 @@ if (window.MathJax) {
     MathJax.startup.output.options.displayAlign = phone.matches ? "left" : "center";
   };
 
-  MathJax.tex = { postFilters: [alignLeft, keepBracketsWhole] };
+  MathJax.tex = { postFilters: [alignLeft, keepTermsWhole] };
   MathJax.startup = {
     ready() {
       class LinebreakVisitor extends MathJax._.output.common.LinebreakVisitor.LinebreakVisitor {

@@ -4,9 +4,10 @@ addEventListener("DOMContentLoaded", () => {
   const QUERY = "slb-query"; // carries the query from the results to the page that one opens
   const PASSAGES = "h1, h2, h3, p, dt, tr, pre";
   const [BEFORE, LENGTH] = [12, 40]; // of a summary, in words
+  const IGNORED = /\p{Mark}|(?<=\b[a-z])\.(?=[a-z]\b)/gu; // as in search.py
 
   const words = (text) =>
-    text.normalize("NFD").replace(/\p{Mark}/gu, "").toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
+    text.normalize("NFD").toLowerCase().replace(IGNORED, "").match(/[\p{L}\p{N}_]+/gu) ?? [];
   const known = Object.create(null); // stemming is slow
   const stems = (text) => words(text).map((word) => (known[word] ??= new Stemmer().stemWord(word)));
   const spaced = (list) => ` ${list.join(" ")} `;
@@ -36,6 +37,15 @@ addEventListener("DOMContentLoaded", () => {
       .map(({ page, anchor }) => [docnames[page], titles[page], `#${anchor}`, null, 100]);
   }
 
+  // A term, a heading and a whole page can all lead to one passage. Only the summaries show that.
+  function dropRepeats() {
+    const seen = new Set();
+    for (const summary of document.querySelectorAll("#search-results .context")) {
+      if (seen.has(summary.source)) summary.closest("li").remove();
+      seen.add(summary.source);
+    }
+  }
+
   function summarise(html, query, anchor) {
     const article = new DOMParser().parseFromString(html, "text/html").querySelector("article");
     article.querySelectorAll(".headerlink, script, style").forEach((part) => part.remove());
@@ -52,12 +62,18 @@ addEventListener("DOMContentLoaded", () => {
     const summary = Object.assign(document.createElement("p"), { className: "context" });
     kept.join(" ").split(/(\\\(.*?\\\))/s).forEach((part, k) => summary.append(k % 2 === 0 ? part
       : Object.assign(document.createElement("span"), { className: "math nohighlight", textContent: part })));
+    summary.source = article.querySelector("h1")?.textContent + passage.textContent;
+    queueMicrotask(dropRepeats); // once Sphinx has added the summary
     MathJax.startup.promise?.then(() => MathJax.typesetPromise([summary]));
     return summary;
   }
 
   function improveResults() {
     Scorer.partialTitle = 3; // "Bickel" in a title counts for less than "BIC" in the text
+    Documentation.addTranslations({ locale: "en", plural_expr: "0", messages: {
+      // Sphinx counts the results before the repeats are dropped.
+      "Search finished, found ${resultCount} page(s) matching the search query.": "Search finished.",
+    } });
     window.splitQuery = words;
     const { _index: index, _performSearch: search } = Search;
     Search._index = { ...index, indexentries: {} };

@@ -52,6 +52,9 @@ def test_results_figures_and_other_spellings_come_first(visit, site):
         "Cramer-Rao": "#term-cramerrao-bound",
         "baum welch": "glossary.html#term-baumwelch",
         "beliefs": "glossary.html#term-belief",
+        "iid": "glossary.html#term-i-i-d",
+        "Result 7.1": "07_beliefs.html#result-7-1",
+        "result P.1": "primer.html#result-p-1",
         "myopic": "#term-myopic",
     }
     found = dict(zip(wanted, first_results(visit, site, [*wanted]), strict=True))
@@ -89,6 +92,19 @@ def test_a_citation_or_a_lemma_leads_to_that_entry(start, link, target, visit, s
         page.get_by_role("link", name=link, exact=True).last.click()
         expect(page.locator(":target")).to_contain_text(target)
         expect(page.locator(":target")).to_be_in_viewport()
+
+
+def test_search_lists_a_passage_once_and_opens_it_unblurred(visit, site):
+    with visit(f"{site}search.html?q=overfitting") as (page, errors):
+        expect(page.locator(".search-summary")).to_have_text("Search finished.")
+        expect(page.locator("#search-results li:not(:has(.context, span))")).to_have_count(0)
+        passages = page.locator("#search-results .context").all_text_contents()
+        assert len(set(passages)) == len(passages) > 1
+        page.locator("#search-results a[href*='14_fitting']").first.click()
+        passage = page.locator("article p:is(.found, :has(:target))")
+        expect(passage).to_have_css("filter", "none")
+        expect(page.locator("[data-visited]")).to_have_count(1)
+        assert errors == []
 
 
 def test_the_drawer_closes_when_a_section_is_chosen(visit, site):

@@ -285,8 +285,8 @@ def test_chapter_7(student):
     assert len(set(likelihoods)) == 1
     assert before.tolist() == corrected.tolist() != predicted.tolist()
 
-    you.read("""Press a reaction thirty more times. The predictions slowly carry the belief to the
-        stationary distribution, which is 0.37 calm, 0.39 focused and 0.24 lively.""")
+    you.read("""Press a reaction thirty more times. The predictions slowly carry the belief towards
+        the stationary distribution, which is 0.37 calm, 0.39 focused and 0.24 lively.""")
     you.press(*["play"] * 30)
     assert STATIONARY.round(2).tolist() == [0.37, 0.39, 0.24]
     assert np.allclose(you.numbers("td")[-3:], STATIONARY, atol=0.025)

@@ -102,6 +102,7 @@ def test_nothing_is_cut_off_or_too_small_on_a_phone(phone):
             const { left, right } = document.querySelector('article').getBoundingClientRect();
             const parts = 'mjx-container mjx-c, td, th, pre, img';
             const outside = [...document.querySelectorAll(`article :is(${parts})`)].filter((e) => {
+                if (e.closest('.slb-steps')) return false; // the reader swipes through these
                 const box = e.getBoundingClientRect();
                 return box.width && (box.left < left - 1 || box.right > right + 1);
             });
@@ -149,6 +150,23 @@ def test_a_formula_in_a_sentence_cannot_break_inside_brackets(phone):
     assert [start for start in starts if not brackets_close(start)] == []
 
 
+def test_a_product_in_a_sentence_stays_on_one_line(phone):
+    page, *_ = phone
+    after = page.locator("article span.math mjx-break + *")
+    assert after.and_(page.locator(":not(mjx-mo)")).all_text_contents() == []
+    assert set(after.all_text_contents()).isdisjoint("×⋅∘⊙⊗/")
+
+
+def test_an_explorables_steps_stay_in_view_and_nothing_floats_over_it(phone):
+    page, *_ = phone
+    for picture in page.locator("[data-setup]:not(slb-game)").all():
+        picture.evaluate("(picture) => picture.scrollIntoView({behavior: 'instant'})")
+        steps = picture.locator("xpath=ancestor::*[contains(@class, 'cell ')]/ol")
+        expect(steps.locator("li").first).to_be_in_viewport(ratio=0.99)
+        assert steps.bounding_box()["height"] < 740 / 4
+        expect(page.locator("#pst-back-to-top")).to_have_css("display", "none")
+
+
 def test_cards_keep_every_heading_of_their_table(phone):
     page, *_ = phone
     for table in page.locator("table.stacked").all():
@@ -161,6 +179,15 @@ def test_the_cards_of_a_transition_matrix_say_from_and_to(visit, site):
     with visit(f"{site}book/your_log.html", width=390) as (page, _):
         card = page.locator("p:has-text('Transitions from') + table.stacked tbody tr").first
         expect(card).to_contain_text(re.compile(r"from\s+state 0\s+to state 0 .*to state 1", re.S))
+
+
+@pytest.mark.parametrize("name", ["10_movielens", "guarantees"])  # with a number, and without
+def test_a_formula_that_cannot_break_shrinks_to_fit_320_pixels(name, visit, site):
+    with visit(f"{site}book/{name}.html", width=320) as (page, _):
+        settle(page)
+        edges = "(parts) => parts.map((part) => part.getBoundingClientRect().right)"
+        (edge,) = page.locator("article").evaluate_all(edges)
+        assert max(page.locator("div.math mjx-c").evaluate_all(edges)) <= edge + 1
 
 
 def test_the_console_has_no_errors(tab):
@@ -181,6 +208,17 @@ def test_internal_links_lead_somewhere(name):
         if not target.is_file() or (url.fragment and unquote(url.fragment) not in anchors(target)):
             dead.append(link)
     assert dead == []
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_results_are_boxed_and_mentions_of_them_and_of_sections_are_links(name):
+    article = parse(SITE / name).article
+    for quote in article.select("blockquote"):
+        if found := re.match(r"\s*Result (\w+)\.(\d+):", quote.text):
+            assert quote["id"] == f"result-{found[1].lower()}-{found[2]}"
+            assert quote["class"] == ["slb-result"]
+    unlinked = article.find_all(string=re.compile(r"Results? \w+\.\d|the section “\w"))
+    assert [text for text in unlinked if text.parent.name in ("p", "em")] == []
 
 
 @pytest.mark.parametrize("name", PAGES)
