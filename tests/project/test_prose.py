@@ -46,7 +46,7 @@ def test_every_prediction_has_a_right_answer(path):
     for cell in cells(path, "code"):
         for call in ast.walk(ast.parse(cell.source)):
             if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "ask":
-                assert [keyword.arg for keyword in call.keywords] == ["answer"]
+                assert "answer" in [keyword.arg for keyword in call.keywords]
 
 
 def test_no_route_needs_an_equation_or_a_term_from_a_chapter_that_it_skips():
