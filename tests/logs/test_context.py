@@ -121,6 +121,12 @@ def test_a_context_that_explains_everything_leaves_no_evidence(family):
     assert slb.fit_model(log, 1, context=BOTH, family=family).verdict == "no evidence"
 
 
+def test_a_context_that_moves_the_spread_of_the_ranks_leaves_no_evidence():
+    for seed in range(3):
+        log = with_context(np.random.default_rng(seed), gaussian=True)
+        assert order_p_value(checked_log(log), [log[name] for name in BOTH]) > LEVEL
+
+
 def days_that_differ(rng):
     day = np.arange(6_000) // 20
     return clicks(rng, rng.integers(2, size=6_000), rng.random(300)[day], day=day)
@@ -266,14 +272,22 @@ def test_people_who_are_alike_get_no_offsets():
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", PEOPLE)
-def test_with_people_who_differ_the_chain_is_right_and_its_intervals_cover(name):
+def test_with_people_who_differ_the_number_of_states_is_right(name):
+    fits = [slb.fit_model(PEOPLE[name][0](np.random.default_rng(seed))) for seed in range(100, 130)]
+    right = sum(fit.switching and len(fit.bandit.initial) == 2 for fit in fits)
+    print(f"| {name} | {right} |")
+    assert right >= 27
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("name", PEOPLE)
+def test_with_people_who_differ_the_switch_rate_is_right_and_its_intervals_cover(name):
     kind, rate = PEOPLE[name]
-    fits = [slb.fit_model(kind(np.random.default_rng(seed))) for seed in range(100, 130)]
-    right = [fit for fit in fits if fit.switching and len(fit.bandit.initial) == 2]
-    rows = pd.concat(fit.summary().loc["transition"].iloc[1:3] for fit in right)
+    fits = (slb.fit_model(kind(np.random.default_rng(seed)), 2) for seed in range(100, 200))
+    rows = pd.concat(fit.summary().loc["transition"].iloc[1:3] for fit in fits)
     ratio, covered = rows["estimate"].mean() / rate, (rows["low"] < rate) & (rate < rows["high"])
-    print(f"| {name} | {len(right)} | {ratio:.2f} | {covered.mean():.0%} |")
-    assert len(right) >= 27 and abs(ratio - 1) < 0.15 and covered.mean() >= 0.88
+    print(f"| {name} | {ratio:.2f} | {covered.mean():.0%} |")
+    assert abs(ratio - 1) < 0.15 and covered.mean() >= 0.88
 
 
 # Advice.

@@ -76,7 +76,7 @@ def _with_finer_arms(log: Log, context: list[pd.Series]) -> Log:
 
 def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
     log = _with_finer_arms(log, context)
-    scores = [centred(log, _unexplained(log, each, context)) for each in _ranks_and_squares(log)]
+    scores = [centred(log, each) for each in _unexplained(log, _ranks_and_squares(log), context)]
     pasts = [summarise(log, each) for each in scores]
     controls, blocks = _controls(log, scores, pasts), block_starts(log)
     for each, past in zip(scores, pasts, strict=True):
@@ -105,12 +105,11 @@ def _ranks_and_squares(log: Log) -> list[FloatArray]:
     return [ranks, squares[0]]
 
 
-def _unexplained(log: Log, scores: FloatArray, context: list[pd.Series]) -> FloatArray:
-    """Regress on the context. Ranks are not additive, so also on the sum of its effects."""
-    rest = offsets.residuals(log, scores, context) if context else scores
+def _unexplained(log: Log, scores: list[FloatArray], context: list[pd.Series]) -> list[FloatArray]:
+    """Regress on the context. Its effects on ranks do not add, so also regress on their sum."""
     if len(context) > 1:
-        rest = offsets.residuals(log, scores, [*context, pd.Series(scores - rest)])
-    return rest
+        context = [*context, pd.Series(scores[0] - offsets.residuals(log, scores[0], context))]
+    return [offsets.residuals(log, each, context) for each in scores] if context else scores
 
 
 def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarray) -> float:
