@@ -95,12 +95,13 @@ def test_one_long_sequence_of_one_continuous_arm(tmp_path):
     assert np.sort(fit.bandit.observations.means[:, 0]) == pytest.approx([-200, -100], abs=6)
 
 
-@pytest.mark.parametrize(("world", "n_states"), [(rare_clicks, 1), (fixed_states, 2)])
-def test_a_log_with_no_switching_runs_to_the_end_and_says_so(tmp_path, world, n_states):
+@pytest.mark.parametrize("world", [rare_clicks, fixed_states])
+def test_a_log_with_no_switching_runs_to_the_end_and_says_so(tmp_path, world):
     log = world(0)[1]
     log.assign(rewards=log["rewards"] > 0).to_csv(tmp_path / "still.csv", index=False)
     fit, _ = run_all(tmp_path / "still.csv", SEQUENCE="sequences")
-    assert fit.verdict == "no evidence" and len(fit.bandit.initial) == n_states
+    assert fit.verdict == "no evidence" and len(fit.bandit.initial) == 1
+    assert fit.offsets.empty == (world is rare_clicks)
 
 
 def test_on_its_sample_the_policy_that_it_saves_is_the_tested_one_and_earns_its_estimate():
