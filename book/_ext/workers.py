@@ -29,7 +29,7 @@ SECONDS = {
     "06_clusters": 35,
     "test_replay": 40,
     "test_template": 50,
-    "17_decision": 30,
+    "17_decision": 90,
     "your_log": 15,
     "15_verdict": 35,
     "16_replay": 65,

@@ -157,7 +157,7 @@ def test_a_chapter_as_a_reader_uses_it(visit, lab):
         cell.get_by_role("button", name="no idea").click()
         expect(answer).to_have_css("filter", "none")
 
-        _, cell = show(page, "slb-solution")
+        _, cell = show(page, "for p, q in")  # the solution of exercise 1
         expect(cell.locator(".jp-OutputArea-output").last).to_be_hidden()
         cell.locator(".jp-InputPlaceholder .jp-Placeholder-content").click()
         expect(cell.locator(".jp-OutputArea-output").last).to_be_visible()
@@ -236,7 +236,7 @@ def test_blur_keys_errors_and_the_hints_of_an_untrusted_notebook(visit, lab):
             game.get_by_role("button", name="folk").press("Enter")
         arrows_move(game.get_by_role("slider"))
 
-        _, cell = show(page, "slb-solution")
+        _, cell = show(page, "for p, q in")  # the solution of exercise 1
         expect(cell.get_by_text("division by zero")).to_be_visible()
         expect(cell.get_by_text("42", exact=True)).to_be_hidden()
 
