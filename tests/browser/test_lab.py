@@ -84,6 +84,7 @@ def lab(tmp_path_factory):
     nbformat.write(notebook, home / "copy/book/untrusted.ipynb")
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     environment = os.environ | {name: str(home / name) for name in folders}
+    environment.pop("TQDM_DISABLE", None)  # a reader sees progress bars
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
     command += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
@@ -236,7 +237,7 @@ def test_blur_keys_errors_and_the_hints_of_an_untrusted_notebook(visit, lab):
             game.get_by_role("button", name="folk").press("Enter")
         arrows_move(game.get_by_role("slider"))
 
-        _, cell = show(page, "for p, q in")  # the solution of exercise 1
+        _, cell = show(page, "slb-solution")
         expect(cell.get_by_text("division by zero")).to_be_visible()
         expect(cell.get_by_text("42", exact=True)).to_be_hidden()
 
