@@ -1,8 +1,5 @@
 """Recognise the handout's cells in a student's notebook, and put them back."""
 
-# nbgrader does not declare its types.
-# mypy: disable-error-code="import-untyped"
-
 import copy
 import re
 from collections import Counter

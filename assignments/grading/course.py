@@ -1,8 +1,5 @@
 """Drive nbgrader, one student at a time, and read its folders and gradebook."""
 
-# nbgrader does not declare its types.
-# mypy: disable-error-code="import-untyped"
-
 import json
 import re
 import subprocess

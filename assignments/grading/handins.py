@@ -1,8 +1,5 @@
 """Find which of a student's files is the one to grade."""
 
-# nbgrader does not declare its types.
-# mypy: disable-error-code="import-untyped"
-
 import io
 import json
 import re

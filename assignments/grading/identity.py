@@ -4,9 +4,6 @@ Moodle calls a student `Ann Lee_101` in one assignment, and `Ann Lee_207` in the
 next. A table of our own in gradebook.db records the id that each of these got.
 """
 
-# nbgrader does not declare its types.
-# mypy: disable-error-code="import-untyped"
-
 import os
 from collections import Counter
 from collections.abc import Iterable

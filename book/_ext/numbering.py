@@ -19,8 +19,7 @@ RESULT = re.compile(rf"Result ({NUMBER}): ")
 TAG = re.compile(rf"\\tag\{{({NUMBER})\}}")
 JOIN = r"(?:,?\s+and|,|\s+to)\s+"
 NUMBERS = rf"(?:\s+{NUMBER}|s\s+{NUMBER}(?:{JOIN}{NUMBER})*)"
-MENTION = re.compile(rf"\b([Ff]igure|[Ee]quation){NUMBERS}")
-LINKED = re.compile(rf"\b([Ff]igure|[Ee]quation|Result){NUMBERS}")
+MENTION = re.compile(rf"\b([Ff]igure|[Ee]quation|Result){NUMBERS}")
 
 
 def page_prefix(number: str) -> str:
@@ -57,7 +56,7 @@ def link_mentions(app: Sphinx, doctree: nodes.document, page: str) -> None:
         if not isinstance(text.parent, nodes.paragraph):
             continue
         urls = {}
-        for mention in LINKED.finditer(text):
+        for mention in MENTION.finditer(text):
             for number in re.compile(NUMBER).finditer(text, *mention.span()):
                 start = f"book/{page_prefix(number[0])}"
                 for home in (d for d in app.env.found_docs if d.startswith(start)):

@@ -94,9 +94,8 @@ class Regression:
         """
         weighted = self.design.T * curvature
         information = self.parts.T @ (weighted @ self.design) @ self.parts
-        precisions = (curvature.mean() or 1) / np.append([1e-6, 1e6], self.variances[2:])[
-            self.groups
-        ]
+        variances = np.append([1e-6, 1e6], self.variances[2:])  # each arm's constant is free
+        precisions = (curvature.mean() or 1) / variances[self.groups]
         solve, log_determinant = factorise(information, precisions)
         found = solve(self.parts.T @ (self.design.T @ (slope + curvature * self.offsets)))
 

@@ -21,7 +21,7 @@ from slb.model.context import Context
 from slb.model.log import Log
 
 MAX_ROUNDS = 40
-PATIENCE = 2  # with offsets, the search ends once so many more states have not helped
+PATIENCE = 2  # a quick search, or one with offsets, ends once so many more states do not help
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,7 @@ class Fit:
         is_seen = moves > 0.8 + 0.02 * self.baum_welch.steps.starts.sum()
         return scipy.sparse.csgraph.connected_components(is_seen, connection=connection)[0]
 
+    @cached_property
     def has_twins(self) -> bool:
         """Whether two states pay so alike that a whole visit cannot tell them apart.
 
@@ -144,7 +145,7 @@ def least_bic(fits: list[Fit]) -> Fit:
 
 def chosen(fits: list[Fit]) -> Fit:
     """Return the fit of least BIC among those whose states can be told apart."""
-    return least_bic([fit for fit in fits if not fit.has_twins()] or fits)
+    return least_bic([fit for fit in fits if not fit.has_twins] or fits)
 
 
 @dataclass
@@ -155,6 +156,7 @@ class Search:
     state_counts: list[int]
     seed: np.random.SeedSequence
     people: list[pd.Series]  # each step's sequence; empty if sequences may not have offsets
+    is_quick: bool = False
 
     def run(self, values: list[pd.Series]) -> list[Fit]:
         """Return the best fit of one state, and of each number of states that is worth trying."""
@@ -183,7 +185,8 @@ class Search:
             if count in alike:
                 tried += [alike[count].with_columns(self.people)]
             fits[count] = self._least_bic(tried)
-            if one.regression and count >= least_bic([*fits.values()]).n_states + PATIENCE:
+            unhelpful = count - least_bic([*fits.values()]).n_states
+            if unhelpful >= PATIENCE and (self.is_quick or one.regression):
                 break
             if count in alike and alike[count].bic < fits[count].bic and alike[count].is_connected:
                 break  # these states leave nothing for the sequences' offsets to explain

@@ -162,7 +162,8 @@ def rough_models(log: Log, context: Sequence[str], seed: int) -> list[SwitchingB
     """
     values = checked_context(log, context)
     with Progress(None, "rounds") as report, one_blas_thread():
-        fits = prepare(log, values, seed, report)[1].run(values)
+        _, search = prepare(log, values, seed, report)
+        fits = dataclasses.replace(search, is_quick=True).run(values)
         return [bandit_of(finish(fit)[1], len(values)) for fit in (least_bic(fits), fits[0])]
 
 

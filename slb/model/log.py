@@ -65,6 +65,14 @@ class Log:
         steps = np.arange(len(self))
         return steps - np.maximum.accumulate(steps * self.starts)
 
+    def pairs(self) -> IntArray:
+        """Return a number that is shared by the pulls of one arm in one sequence."""
+        return self.starts.cumsum() * len(self.arm_names) + self.arms
+
+    def commonest_arms(self, count: int) -> IntArray:
+        """Return the most pulled arms, from the commonest."""
+        return pd.Series(self.arms).value_counts().index[:count].to_numpy()
+
     def in_row_order(self, values: np.ndarray) -> np.ndarray:
         """Put one value for each step in the order of the user's rows."""
         is_in_order = (np.diff(self.rows) > 0).all()

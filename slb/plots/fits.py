@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from slb._support.words import decimal_places
 from slb.model import SwitchingBandit
 from slb.plots.pictures import heatmap
-from slb.plots.style import ARM_COLOURS, literal
+from slb.plots.style import ARM_COLOURS, colours_of, literal
 
 LABELLED_ARMS = 40
 
@@ -58,7 +58,8 @@ def _draw_effect(means: pd.DataFrame, column: str, ax: Axes) -> None:
         places = np.arange(len(means))
         named = places if len(means) <= 12 else places[:0]
         ax.set_xticks(named, map(literal, means.index[named]))
-    for arm, colour in zip(means, ARM_COLOURS, strict=False):
+    arms = means.columns.tolist()[: len(ARM_COLOURS)]
+    for arm, colour in zip(arms, colours_of(arms, ARM_COLOURS), strict=True):
         ax.plot(places, means[arm], style, color=colour)
-    ax.legend(ax.lines, map(literal, means), loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.legend(ax.lines, map(literal, arms), loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set(xlabel=literal(column), ylabel="mean reward")

@@ -272,22 +272,16 @@ def test_people_who_are_alike_get_no_offsets():
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", PEOPLE)
-def test_with_people_who_differ_the_number_of_states_is_right(name):
-    fits = [slb.fit_model(PEOPLE[name][0](np.random.default_rng(seed))) for seed in range(100, 130)]
-    right = sum(fit.switching and len(fit.bandit.initial) == 2 for fit in fits)
-    print(f"| {name} | {right} |")
-    assert right >= 27
-
-
-@pytest.mark.study
-@pytest.mark.parametrize("name", PEOPLE)
-def test_with_people_who_differ_the_switch_rate_is_right_and_its_intervals_cover(name):
+def test_with_people_who_differ_the_default_fit_has_the_right_states_and_switch_rate(name):
+    """A fit with the wrong number of states counts as two intervals that miss."""
     kind, rate = PEOPLE[name]
-    fits = (slb.fit_model(kind(np.random.default_rng(seed)), 2) for seed in range(100, 200))
-    rows = pd.concat(fit.summary().loc["transition"].iloc[1:3] for fit in fits)
-    ratio, covered = rows["estimate"].mean() / rate, (rows["low"] < rate) & (rate < rows["high"])
-    print(f"| {name} | {ratio:.2f} | {covered.mean():.0%} |")
-    assert abs(ratio - 1) < 0.15 and covered.mean() >= 0.88
+    fits = (slb.fit_model(kind(np.random.default_rng(seed))) for seed in range(100, 200))
+    right = [fit.summary() for fit in fits if fit.switching and len(fit.bandit.initial) == 2]
+    rows = pd.concat(summary.loc["transition"].iloc[1:3] for summary in right)
+    ratio = rows["estimate"].mean() / rate
+    covered = ((rows["low"] < rate) & (rate < rows["high"])).sum() / 200
+    print(f"| {name} | {len(right)} | {ratio:.2f} | {covered:.1%} |")
+    assert len(right) >= 90 and abs(ratio - 1) < 0.15 and covered >= 0.88
 
 
 # Advice.

@@ -118,6 +118,7 @@ def numbers(path):
     return {
         "figure": re.findall(rf"^> \*\*Figure ({numbering.NUMBER})\.\*\* \S", text, re.M),
         "equation": re.findall(r"\\tag\{(.*?)\}", text),
+        "result": re.findall(rf"\*\*Result ({numbering.NUMBER})", text),
     }
 
 
@@ -133,7 +134,7 @@ def test_every_figure_has_a_caption_and_numbers_run_in_order(path):
         assert [int(number.split(".")[1]) for number in found] == [*range(1, len(found) + 1)]
 
 
-def test_every_figure_and_equation_that_the_text_mentions_exists():
+def test_every_figure_equation_and_result_that_the_text_mentions_exists():
     known = {(k, n) for path in CHAPTERS for k, found in numbers(path).items() for n in found}
     mentioned = {
         (mention[1].lower(), number)

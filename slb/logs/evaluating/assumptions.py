@@ -115,7 +115,7 @@ def _excess(weights: FloatArray, limit: float) -> float:
 
 def _require_unmoved_state(log: Log) -> None:
     """Test whether what follows a pull depends on the luck of its draw, or on its being lost."""
-    commonest = pd.Series(log.arms).value_counts().index[:TESTED_ARMS]
+    commonest = log.commonest_arms(TESTED_ARMS)
     arms = [arm for arm in commonest if _largest_usual(weights_of(log, arm))[1]]
     if not arms:
         return

@@ -31,7 +31,7 @@ ONE_WAY = Cause(
     "one change",
     [],
     "pass from one state to another and never return, as when people leave for good",
-    "The method states() shows when each change happened.",
+    "Find out what happens to each sequence then, and fit the parts before and after separately.",
 )
 
 
@@ -99,8 +99,7 @@ def _drift(clock: Clock) -> Cause:
 
 def _on_grid(log: Log, residuals: FloatArray, cells: np.ndarray) -> FloatArray:
     """Sum the residuals in each cell of time. A row is for all arms, or for a common one."""
-    common = np.argsort(-np.bincount(log.arms))[:6]
-    masks = [np.ones(len(log)), *(log.arms == arm for arm in common)]
+    masks = [np.ones(len(log)), *(log.arms == arm for arm in log.commonest_arms(6))]
     return np.array([np.bincount(cells, residuals * mask) / mask.sum() ** 0.5 for mask in masks])
 
 

@@ -42,9 +42,16 @@ MANY_SEQUENCES = 20  # with at least this many, the controls include latent clas
 
 def order_p_value(log: Log, context: Sequence[pd.Series] = ()) -> float:
     """Return the p-value of the hypothesis that order does not matter, given some context."""
-    kept = np.flatnonzero(log.recorded())[:TESTED_STEPS]
-    p_values = list(_p_values(*_cut_at_changes(log[kept], [each.iloc[kept] for each in context])))
+    p_values = list(_p_values(*_cut_at_changes(*first_rewards(log, context, TESTED_STEPS))))
     return min(len(p_values) * min(p_values), 1.0)  # Bonferroni's correction
+
+
+def first_rewards(
+    log: Log, context: Sequence[pd.Series], limit: int
+) -> tuple[Log, list[pd.Series]]:
+    """Return the first steps that have a reward, and their context."""
+    kept = np.flatnonzero(log.recorded())[:limit]
+    return log[kept], [each.iloc[kept] for each in context]
 
 
 def _cut_at_changes(log: Log, context: list[pd.Series]) -> tuple[Log, list[pd.Series]]:
@@ -118,16 +125,17 @@ def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarra
     If a poor reward ends the use of an arm, or ends the sequence, then every last reward is poor.
     So with many sequences, this test is only for a log in which neither depends on the reward.
     """
-    groups, is_last = (log.starts.cumsum(), log.arms), np.roll(log.starts, -1)
+    is_last = np.roll(log.starts, -1)
     is_kept = pd.Series(1.0 * (np.diff(log.arms, append=0) == 0)).mask(is_last)
     choices = [(is_kept, log.arms), (pd.Series(1.0 * is_last), log.places())]
     unusual = [(each - each.groupby(by).transform("mean")).fillna(0) for each, by in choices]
     is_reactive = score_test(scores - scores.mean(), np.array(unusual), blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    recent = past.recent_pulls[1]
-    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), recent, recent * (log.arms % 2)])
-    rows = (rows - rows.groupby(list(groups)).transform("mean")).to_numpy().T
+    recent, common = past.recent_pulls[1], log.commonest_arms(FEW_ARMS)
+    by_arm = recent[:, None] * (log.arms[:, None] == common)  # arms may react in opposite ways
+    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), recent, by_arm])
+    rows = (rows - rows.groupby(log.pairs()).transform("mean")).to_numpy().T
     return score_test(rows[0], rows[1:], blocks)
 
 

@@ -46,7 +46,7 @@ class Past(NamedTuple):
 def summarise(log: Log, scores: FloatArray) -> Past:
     """Summarise the past of every step. The time and the memory do not grow with the arms."""
     sums, recent = np.zeros((4, len(scores))), np.zeros((3, len(DISCOUNTS), len(scores)))
-    by_arm = pd.Series(scores).groupby([log.starts.cumsum(), log.arms], sort=False)
+    by_arm = pd.Series(scores).groupby(log.pairs(), sort=False)
     by_sequence = pd.Series(scores).groupby(log.starts.cumsum(), sort=False)
     sums[0], sums[1] = by_arm.cumsum() - scores, by_arm.cumcount()
     sums[2], sums[3] = by_sequence.cumsum() - scores - sums[0], by_sequence.cumcount() - sums[1]
@@ -82,7 +82,7 @@ def _fade(
 def centred(log: Log, values: FloatArray) -> FloatArray:
     """Subtract each arm's mean in the *other* sequences, so that no step sees its own future."""
     values = values - values.mean()
-    in_sequence = pd.Series(values).groupby([log.starts.cumsum(), log.arms], sort=False)
+    in_sequence = pd.Series(values).groupby(log.pairs(), sort=False)
     total = np.bincount(log.arms, values)[log.arms] - in_sequence.transform("sum").to_numpy()
     pulls = np.bincount(log.arms)[log.arms] - in_sequence.transform("size").to_numpy()
     return values - total / (pulls + 10)
@@ -102,7 +102,7 @@ def class_predictions(log: Log, scores: list[FloatArray], by_arm: bool) -> Float
     occurrences = np.bincount(symbols, minlength=size).clip(min=1)
     mean_scores = [(np.bincount(symbols, y, size) / occurrences).reshape(shape) for y in scores]
 
-    group = sequence * shape[0] + log.arms if by_arm else sequence  # which keeps one class
+    group = log.pairs() if by_arm else sequence  # which keeps one class
     in_groups = np.argsort(group, kind="stable")
     halves = [in_groups[sequence[in_groups] % 2 == parity] for parity in (0, 1)]
     predictions = np.empty((len(scores), len(symbols)))

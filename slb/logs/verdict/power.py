@@ -22,9 +22,8 @@ def smallest_detectable(log: Log, context: list[pd.Series]) -> tuple[bool, float
     Return whether any such switch is found in 5 logs of 5; the two mean rewards of the smallest
     that is, or else of the largest that was tried; and the mean steps between switches.
     """
-    kept, rng = np.flatnonzero(log.recorded())[:SIMULATED_STEPS], _checks.generator(0)
-    log, context = log[kept], [each.iloc[kept] for each in context]
-    rewards, steps = log.rewards, len(log.rewards)
+    log, context = order.first_rewards(log, context, SIMULATED_STEPS)
+    rewards, steps, rng = log.rewards, len(log), _checks.generator(0)
     spell = int(np.clip(steps / log.starts.sum(), 2, 50))
     tilt = scipy.stats.rankdata(rewards) - (steps + 1) / 2
     tilt /= max(abs(tilt).max(), 1)

@@ -171,10 +171,12 @@ def test_people_who_leave_after_two_misses_are_no_evidence():
     assert slb.fit_model(log[~has_left], 1).verdict == "no evidence"
 
 
-def test_an_arm_that_carries_over_to_the_next_step_is_found():
+@pytest.mark.parametrize("labels", [[0, 1], [0, 2, 0, 2, 1]])
+def test_an_arm_that_carries_over_to_the_next_step_is_found(labels):
     rng = np.random.default_rng(0)
-    arms = kinds.chain((1, 3_000), 0.25, rng)[0]
-    assert slb.fit_model(arms, rng.normal(1.5 * np.roll(arms, 1)), 2).cause == "recent pulls"
+    arms = np.take(labels, (rng.random(3_000) < 0.25).cumsum() % len(labels))
+    rewards = rng.normal(1.5 * np.roll(arms > 0, 1))
+    assert slb.fit_model(arms, rewards, 2).cause == "recent pulls"
 
 
 def test_fixed_favourites_are_not_a_best_arm_that_switches():
