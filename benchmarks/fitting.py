@@ -11,7 +11,7 @@ from scipy.stats import norm
 import slb
 from benchmarks.timing import Row, Rows, best_times, duration
 from slb._support.words import counted
-from slb.fitting.restarts import RESTARTS
+from slb.fitting.search import RESTARTS
 from slb.logs.fitted import ModelFit
 from slb.logs.verdict.order import order_p_value
 from slb.model.log import checked_log

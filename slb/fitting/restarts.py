@@ -13,14 +13,14 @@ from slb.estimation.acceleration import Iterate
 from slb.fitting.baum_welch import BaumWelch
 from slb.model.log import Log
 
-RESTARTS = 10
-RESTARTS_WITH_OFFSETS = 5  # a pass is then slower, but the offsets have removed many local maxima
 KEPT = 2  # the restarts that are continued after a short run
 SHORT_RUN_STEPS = 200_000  # of a longer log, the short runs use only this many steps
 
 
-def best_restart(baum_welch: BaumWelch, n_states: int, seed: np.random.SeedSequence) -> Iterate:
-    """Return the best fit from several random starts, nearly converged."""
+def best_restart(
+    baum_welch: BaumWelch, n_states: int, seed: np.random.SeedSequence, count: int
+) -> Iterate:
+    """Return the best fit from `count` random starts, nearly converged."""
     on_excerpt = dataclasses.replace(baum_welch, steps=_excerpt(baum_welch.steps))
     workers = worker_count() if len(baum_welch.steps) >= 5_000 else 1  # else threads do not help
 
@@ -37,7 +37,6 @@ def best_restart(baum_welch: BaumWelch, n_states: int, seed: np.random.SeedSeque
         found = joblib.Parallel(workers, backend="threading")(map(joblib.delayed(run), starts))
         return sorted(found, key=lambda iterate: -iterate.log_posterior)
 
-    count = RESTARTS if baum_welch.steps.offsets is None else RESTARTS_WITH_OFFSETS
     return best_first(long_run, best_first(short_run, range(count))[:KEPT])[0]
 
 

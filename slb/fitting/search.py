@@ -21,7 +21,10 @@ from slb.model.context import Context
 from slb.model.log import Log
 
 MAX_ROUNDS = 40
-PATIENCE = 2  # a quick search, or one with offsets, ends once so many more states do not help
+RESTARTS = 10
+# A search with offsets is always quick: a pass is slower, but they remove many local maxima.
+QUICK_RESTARTS = 5
+PATIENCE = 2  # a quick search ends once so many more states have not helped
 
 
 @dataclass(frozen=True)
@@ -178,15 +181,15 @@ class Search:
 
     def _from(self, one: Fit, alike: dict[int, Fit]) -> dict[int, Fit]:
         """Add states to a fit of one. The fits in which sequences are `alike` are starts too."""
-        fits = {1: one}
+        fits, is_quick = {1: one}, self.is_quick or one.regression is not None
+        restarts = QUICK_RESTARTS if is_quick else RESTARTS
         for count in sorted(set(self.state_counts) - {1}):
-            restarted = replace(one, iterate=best_restart(one.baum_welch, count, self.seed))
-            tried = [restarted.improved()]
+            restarted = best_restart(one.baum_welch, count, self.seed, restarts)
+            tried = [replace(one, iterate=restarted).improved()]
             if count in alike:
                 tried += [alike[count].with_columns(self.people)]
             fits[count] = self._least_bic(tried)
-            unhelpful = count - least_bic([*fits.values()]).n_states
-            if unhelpful >= PATIENCE and (self.is_quick or one.regression):
+            if is_quick and count >= least_bic([*fits.values()]).n_states + PATIENCE:
                 break
             if count in alike and alike[count].bic < fits[count].bic and alike[count].is_connected:
                 break  # these states leave nothing for the sequences' offsets to explain
