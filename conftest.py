@@ -1,9 +1,11 @@
 """Settings for every test, and for the kernels that nbval starts."""
 
+import gc
 import os
 
 import pytest
 
+gc.set_threshold(100_000)  # as in the build, since Numba keeps millions of objects
 os.environ["SLB_STRICT_CLAIMS"] = "1"
 os.environ["TQDM_DISABLE"] = "1"  # what a test sees printed must not depend on the compile cache
 

@@ -3,6 +3,7 @@
 If the environment variable ``SLB_PAGE`` names a page, only that one is executed.
 """
 
+import gc
 import hashlib
 import os
 from pathlib import Path
@@ -131,6 +132,7 @@ def fill_cache(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
 
 
 def setup(app: Sphinx) -> None:
+    gc.set_threshold(100_000)  # as in the kernels: see figures.py
     os.environ[STRICT] = "1"
     os.environ["TQDM_DISABLE"] = "1"  # or a progress bar ends up in the page
     app.connect("config-inited", key_cache_on_package)

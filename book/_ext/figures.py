@@ -12,10 +12,13 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.util.osutil import relative_uri
 
-STARTUP = """import sys
+# Matplotlib and Numba keep millions of objects, which Python's garbage collector
+# visits. Collecting less often takes about a tenth off a chapter's time.
+STARTUP = """import gc, sys
+gc.set_threshold(100_000)
 sys.path.insert(0, {folder!r})
 __import__("_ext.kernel")
-del sys.path[0], sys
+del sys.path[0], gc, sys
 """
 
 
