@@ -34,6 +34,9 @@ def prepare_kernels(app: Sphinx, config: Config) -> None:
     startup.write_text(source, encoding="utf-8")
     os.environ["SLB_FIGURES"] = str(folder(config))
     os.environ["PYTHONSTARTUP"] = str(startup)
+    # Reusing freed memory nearly halves the time of work on a log of 10⁶ steps.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(32 * 2**20)
+    os.environ["MALLOC_TRIM_THRESHOLD_"] = str(256 * 2**20)
 
 
 def name_figure(cell: nodes.Element, page: str) -> str:
