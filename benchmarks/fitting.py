@@ -102,7 +102,7 @@ def reports() -> Rows:
         "printing a fit of 30 states": (*_log(large, 20_000), 30),
     }
     for (name, arguments), use in zip(jobs.items(), (ModelFit.check, repr), strict=True):
-        clock, fit = time.perf_counter(), slb.fit_model(*arguments)
+        clock, fit = time.perf_counter(), slb.fit_model(*arguments, family="categorical")
         fitted = time.perf_counter()
         use(fit)
         seconds = time.perf_counter() - fitted

@@ -66,8 +66,8 @@ class Log:
         return steps - np.maximum.accumulate(steps * self.starts)
 
     def pairs(self) -> IntArray:
-        """Return a number that is shared by the pulls of one arm in one sequence."""
-        return self.starts.cumsum() * len(self.arm_names) + self.arms
+        """Number the pairs of a sequence and an arm from 0, and return each step's pair."""
+        return pd.factorize(self.starts.cumsum() * len(self.arm_names) + self.arms)[0]
 
     def commonest_arms(self, count: int) -> IntArray:
         """Return the most pulled arms, from the commonest."""

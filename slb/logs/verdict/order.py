@@ -21,7 +21,6 @@ the rewards, or if the controls can express the best prediction that ignores ord
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,8 +83,9 @@ def _with_finer_arms(log: Log, context: list[pd.Series]) -> Log:
 def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
     log = _with_finer_arms(log, context)
     scores = [centred(log, each) for each in _unexplained(log, _ranks_and_squares(log), context)]
-    pasts = [summarise(log, each) for each in scores]
-    controls, blocks = _controls(log, scores, pasts), block_starts(log)
+    pasts, blocks = [summarise(log, each) for each in scores], block_starts(log)
+    yield _visible_p_value(log, scores[0], pasts[0], blocks)
+    controls = _controls(log, scores, pasts)
     for each, past in zip(scores, pasts, strict=True):
         # The running mean is subtracted first, since a short log has no controls to do that.
         rows = np.array([each - past.own_mean(0.3), *_recent_features(log, past)])
@@ -96,7 +96,6 @@ def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
             # Each direction is tested on one side only, so the two need no correction.
             lasting = max(own + other, own - other, key=lambda row: row @ rows[0])
             yield score_test(rows[0], lasting[None], blocks) if lasting @ rows[0] > 0 else 1.0
-    yield _visible_p_value(log, scores[0], pasts[0], blocks)
 
 
 def _ranks_and_squares(log: Log) -> list[FloatArray]:
@@ -132,10 +131,12 @@ def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarra
     is_reactive = score_test(scores - scores.mean(), np.array(unusual), blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    recent, common = past.recent_pulls[1], log.commonest_arms(FEW_ARMS)
-    by_arm = recent[:, None] * (log.arms[:, None] == common)  # arms may react in opposite ways
-    rows: Any = pd.DataFrame(np.c_[scores, np.log1p(log.places()), recent, by_arm])
-    rows = (rows - rows.groupby(log.pairs()).transform("mean")).to_numpy().T
+    recent, pairs = past.recent_pulls[1], log.pairs()
+    # Arms may react to their recent pulls in opposite ways, so the common ones get a row each.
+    by_arm = (recent * (log.arms == arm) for arm in log.commonest_arms(FEW_ARMS))
+    rows = np.array([scores, np.log1p(log.places()), recent, *by_arm])
+    for row in rows:
+        row -= (np.bincount(pairs, row) / np.bincount(pairs))[pairs]
     return score_test(rows[0], rows[1:], blocks)
 
 

@@ -81,10 +81,9 @@ def _fade(
 
 def centred(log: Log, values: FloatArray) -> FloatArray:
     """Subtract each arm's mean in the *other* sequences, so that no step sees its own future."""
-    values = values - values.mean()
-    in_sequence = pd.Series(values).groupby(log.pairs(), sort=False)
-    total = np.bincount(log.arms, values)[log.arms] - in_sequence.transform("sum").to_numpy()
-    pulls = np.bincount(log.arms)[log.arms] - in_sequence.transform("size").to_numpy()
+    values, pairs = values - values.mean(), log.pairs()
+    total = np.bincount(log.arms, values)[log.arms] - np.bincount(pairs, values)[pairs]
+    pulls = np.bincount(log.arms)[log.arms] - np.bincount(pairs)[pairs]
     return values - total / (pulls + 10)
 
 
@@ -102,7 +101,7 @@ def class_predictions(log: Log, scores: list[FloatArray], by_arm: bool) -> Float
     occurrences = np.bincount(symbols, minlength=size).clip(min=1)
     mean_scores = [(np.bincount(symbols, y, size) / occurrences).reshape(shape) for y in scores]
 
-    group = log.pairs() if by_arm else sequence  # which keeps one class
+    group = sequence * shape[0] + log.arms if by_arm else sequence  # which keeps one class
     in_groups = np.argsort(group, kind="stable")
     halves = [in_groups[sequence[in_groups] % 2 == parity] for parity in (0, 1)]
     predictions = np.empty((len(scores), len(symbols)))
