@@ -20,12 +20,12 @@ from matplotlib.transforms import Bbox
 
 from slb.widgets import frames, sliders
 
-from .phone import restack
+from .phone import crowded_axes, lay_out_again, restack
 
 
-def save(figures: Sequence[Figure]) -> tuple[list[str], str]:
+def save(figures: Sequence[Figure], crop: Bbox) -> tuple[list[str], str]:
     """Write frames that line up. Return their addresses, and their size as HTML."""
-    crop, addresses = frames.line_up(figures), []
+    addresses = []
     for figure in figures:
         drawing = svg(figure, crop)
         name = f"{hashlib.sha256(drawing).hexdigest()[:16]}.svg"
@@ -53,12 +53,25 @@ def svg(figure: Figure, crop: Bbox) -> bytes:
     return re.sub(r' d="[^"]*"', shorten, text.getvalue()).encode()
 
 
-def film(figures: Sequence[Figure], alts: Sequence[str]) -> list[str]:
-    """Stands in for `slb.widgets.frames.film`."""
-    wide, wide_size = save(figures)
+def line_up_for_phones(figures: Sequence[Figure]) -> Bbox:
+    """Layout is slow, so it is repeated only if some labels must stand on end."""
     for figure in figures:
         restack(figure)
-    narrow, narrow_size = save(figures)
+    crop = frames.line_up(figures)
+    crowded = [ax for figure in figures for ax in crowded_axes(figure)]
+    if not crowded:
+        return crop
+    for ax in crowded:
+        ax.tick_params(axis="x", labelrotation=90)
+    for figure in figures:
+        lay_out_again(figure)
+    return frames.line_up(figures)
+
+
+def film(figures: Sequence[Figure], alts: Sequence[str]) -> list[str]:
+    """Stands in for `slb.widgets.frames.film`."""
+    wide, wide_size = save(figures, frames.line_up(figures))
+    narrow, narrow_size = save(figures, line_up_for_phones(figures))
     return [
         f'<span class="slb-figure"><a href="{big}" tabindex="-1"><picture>'
         f'<source media="(max-width: 600px)" srcset="{small}" {narrow_size}>'

@@ -1,5 +1,6 @@
 """Lay a finished figure out again for a phone: narrow, with its panels stacked."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +25,7 @@ def restack(figure: Figure) -> None:
     if not figure.subfigs and any(place.colspan.start for place in panels):
         height = _stack(figure, panels)
     figure.set_size_inches(WIDTH, height)
-    figure.set_layout_engine("constrained", hspace=0.06)
+    lay_out_again(figure)
 
     for text in figure.findobj(Text):
         text.set_fontsize(max(text.get_fontsize(), SMALLEST))
@@ -37,9 +38,11 @@ def restack(figure: Figure) -> None:
         text.set_wrap(True)
     for owner in [figure, *figure.axes]:
         figure.set_figheight(figure.get_figheight() + _refit_legend(owner, figure))
-    figure.get_layout_engine().execute(figure)
-    for ax in figure.axes:
-        _part_labels(ax)
+
+
+def lay_out_again(figure: Figure) -> None:
+    """Let the next drawing place the panels."""
+    figure.set_layout_engine("constrained", hspace=0.06)
 
 
 def _stack(figure: Figure, panels: dict[Any, list[Axes]]) -> float:
@@ -104,10 +107,13 @@ def _refit_legend(owner: Any, figure: Figure) -> float:
     return old.get_window_extent().height / inch
 
 
-def _part_labels(ax: Axes) -> None:
-    """Stand the labels of the x axis on end, if they run into one another."""
-    low, high = sorted(ax.get_xlim())
-    shown = [t for t in ax.get_xticklabels() if low <= t.get_position()[0] <= high]
-    boxes = [t.get_window_extent().padded(1) for t in shown if t.get_text()]
-    if any(a.overlaps(b) for a, b in pairwise(boxes)):
-        ax.tick_params(axis="x", labelrotation=90)
+def crowded_axes(figure: Figure) -> Iterator[Axes]:
+    """Yield the panels whose labels on the x axis run into one another."""
+    for ax in figure.axes:
+        low, high = sorted(ax.get_xlim())
+        shown = [
+            t for t in ax.get_xticklabels() if low <= t.get_position()[0] <= high
+        ]
+        boxes = [t.get_window_extent().padded(1) for t in shown if t.get_text()]
+        if any(a.overlaps(b) for a, b in pairwise(boxes)):
+            yield ax

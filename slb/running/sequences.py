@@ -101,6 +101,7 @@ def _play_each(
     rng: Generator,
 ) -> None:
     """Restart a rule by copying `fresh` over its `memory`, which is the bytes of its arrays."""
+    zero: Any = np.int64(0)  # for a plain 0, Numba would compile `play` a second time
     for k in range(len(bounds) - 1):
         for part in range(len(memory)):
             used, new = memory[part], fresh[part]
@@ -108,4 +109,4 @@ def _play_each(
                 used[byte] = new[byte]
         start, stop = bounds[k], bounds[k + 1]
         own = arms[start:], outcomes[start:], rewards[start:]
-        play(rule, source, available, start, own[0], own[1], own[2], 0, stop - start, rng, rng)
+        play(rule, source, available, start, own[0], own[1], own[2], zero, stop - start, rng, rng)
