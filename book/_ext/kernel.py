@@ -14,6 +14,7 @@ from typing import Any
 
 from IPython import get_ipython
 from matplotlib import rc_context
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
@@ -88,5 +89,7 @@ def bundle(figure: Figure, **_: Any) -> dict[str, str]:
 
 
 get_ipython().config.InlineBackend.figure_formats = set()
+# Pyplot would draw each figure once more, on a canvas that is never shown.
+FigureCanvasBase.draw_idle = lambda canvas: None
 Figure._repr_mimebundle_ = bundle
 sliders.film = film

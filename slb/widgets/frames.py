@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from html import escape
 
 import numpy as np
@@ -36,13 +37,19 @@ def line_up(figures: Sequence[Figure]) -> Bbox:
 
 
 def _in_turn(figures: Sequence[Figure]) -> Iterator[Figure]:
-    """Give each figure in turn the same canvas, whose renderer caches the sizes of texts."""
-    canvas = FigureCanvasAgg(Figure())
+    """Lend each figure in turn a shared canvas, whose renderer caches the sizes of texts."""
     for figure in figures:
+        canvas = _shared_canvas(figure.bbox.bounds)
         own, canvas.figure = figure.canvas, figure
         figure.set_canvas(canvas)
         yield figure
         figure.set_canvas(own)
+
+
+@lru_cache(maxsize=8)
+def _shared_canvas(bounds: tuple[float, ...]) -> FigureCanvasAgg:
+    """Return one canvas for each size of figure, since a new size starts a new renderer."""
+    return FigureCanvasAgg(Figure())
 
 
 def _hold_axes_still(figures: Sequence[Figure]) -> None:
