@@ -25,6 +25,7 @@ RESTARTS = 10
 # A search with offsets is always quick: a pass is slower, but they remove many local maxima.
 QUICK_RESTARTS = 5
 PATIENCE = 2  # a quick search ends once so many more states have not helped
+FEW_STATES = (1, 2, 3)  # enough to show states that come back, even in a cycle
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Fit:
         Such a pair only describes how long one state lasts, which is then not geometric.
         """
         chain, emissions = self.iterate.parameters
+        if emissions.size == 0:  # the law is known, so its states are the user's own
+            return False
         found = self.baum_welch.family.likelihoods(emissions, self.baum_welch.steps)
         logs = found.log_table[found.rows[:100_000]]
         gaps = scipy.spatial.distance.pdist(logs.T, "sqeuclidean") / len(logs)
@@ -162,7 +165,18 @@ class Search:
     is_quick: bool = False
 
     def run(self, values: list[pd.Series]) -> list[Fit]:
-        """Return the best fit of one state, and of each number of states that is worth trying."""
+        """Return the best fit of one state, and of each number of states that is worth trying.
+
+        A user may ask for more states than the log supports. That must not hide that a few states
+        come back, so then fewer are tried too.
+        """
+        fits, least = self._run(values), self.state_counts[0]
+        if least > 2 and chosen(fits).n_states == 1:
+            fewer = [count for count in FEW_STATES if count < least]
+            fits += replace(self, state_counts=fewer, is_quick=True)._run(values)[1:]
+        return fits
+
+    def _run(self, values: list[pd.Series]) -> list[Fit]:
         start = self.baum_welch.random_parameters(1, True, _checks.generator(0))
         one = Fit(self.baum_welch, self.baum_welch.run(start, 2))
         alike = self._from(one.with_columns(values) if values else one, {})

@@ -61,7 +61,8 @@ def fit_model(
     rewards : array of shape (T,)
         Not needed with a table. NaN is a reward that was not recorded.
     n_states : int, optional
-        S, at most 30. By default the number from 1 to 6 with the least BIC.
+        S, at most 30. By default the number from 1 to 6 with the least BIC. If the log
+        cannot tell so many apart, the report says so, and the verdict rests on a fit with fewer.
     context : list of str
         Columns of the table that change what the arms pay, such as the hour, the temperature or the
         person. Text is a category, and a number gets a smooth curve. Whole numbers that repeat get
@@ -152,6 +153,7 @@ def fit_model(
         _mode=mode,
         _estimate=estimate,
         _beats_one_state=mode.n_states == 1 or mode.bic < verdict.fits[0].bic,
+        _has_spare_states=chosen(verdict.fits).n_states < mode.n_states,
     )
 
 

@@ -70,6 +70,7 @@ class ModelFit:
     _mode: Fit
     _estimate: Fit
     _beats_one_state: bool
+    _has_spare_states: bool  # the user asked for more than the log can tell apart
 
     @property
     def switching(self) -> bool:

@@ -53,6 +53,12 @@ class Report:
     def _switching(self) -> list[str]:
         spells = 1 / (1 - self.fit.bandit.transitions.diagonal()).clip(min=1 / len(self.log))
         lengths = dict.fromkeys(f"{spell:,.0f}" for spell in (spells.min(), spells.max()))
+        states = (
+            f"There are {self.law.n_states} states, and on average one lasts about "
+            f"{' to '.join(lengths)} steps."
+        )
+        if self.fit._has_spare_states:
+            states = f"But the log cannot tell {self.law.n_states} states apart, so try fewer."
         if self.intervals is None:
             use = "Intervals are slow for a model of this size: summary() computes them."
         elif self.law.n_arms == 1:
@@ -63,8 +69,7 @@ class Report:
             use = "There is no evidence that the best arm switches."
         return [
             f"Verdict: switching, since a hidden state changes and comes back ({self.p}).",
-            f"There are {self.law.n_states} states, and on average one lasts about "
-            f"{' to '.join(lengths)} steps.",
+            states,
             use,
             *self._visible("The model also allows for rewards that"),
         ]

@@ -65,8 +65,8 @@ class Log:
         steps = np.arange(len(self))
         return steps - np.maximum.accumulate(steps * self.starts)
 
-    def pairs(self) -> IntArray:
-        """Number the pairs of a sequence and an arm from 0, and return each step's pair."""
+    def arm_groups(self) -> IntArray:
+        """Group the pulls of one arm in one sequence. Return each step's group, counted from 0."""
         return pd.factorize(self.starts.cumsum() * len(self.arm_names) + self.arms)[0]
 
     def commonest_arms(self, count: int) -> IntArray:

@@ -125,7 +125,8 @@ def _cycle(log: Log, residuals: FloatArray, clock: Clock) -> Iterator[Cause]:
     size = len(np.unique(clock.times))
     cells = np.round((clock.times - clock.times.min()) / np.ptp(clock.times) * (size - 1))
     rows, padded = _on_grid(log, residuals, cells.astype(int)), scipy.fft.next_fast_len(4 * size)
-    power, lowest = abs(scipy.fft.rfft(rows, padded)) ** 2, MIN_CYCLES * padded // size
+    power = abs(scipy.fft.rfft(rows.astype(np.float32), padded)) ** 2  # twice as fast as float64
+    lowest = MIN_CYCLES * padded // size
     power[:, :lowest] = 0
     row, peak = np.unravel_index(power.argmax(), power.shape)
 

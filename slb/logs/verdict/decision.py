@@ -15,7 +15,7 @@ from slb.logs.verdict.causes import ONE_WAY, Cause, guesses, quick_gain
 from slb.logs.verdict.order import LEVEL, order_p_value
 
 MAX_CAUSES = 2
-SHARE_OF_LEAD = 0.1  # a cause is fitted only if it may explain this much of what the states do
+SHARE_OF_LEAD = 0.1  # a cause is tried only if it explains this much of what the states do
 
 
 class Verdict(NamedTuple):
@@ -61,10 +61,10 @@ def _columns(*causes: Cause) -> list[pd.Series]:
 
 
 def _likeliest_cause(fit: Fit, needed: float) -> Cause | None:
-    """Return the cause that most improves a fit of one state, if it may gain what is `needed`."""
+    """Return the cause that most improves a fit of one state, if it gains what is `needed`."""
     log = fit.baum_welch.steps
     slope, curvature = derivatives(fit.baum_welch.family, fit.iterate.parameters, log)
-    lowest, best, cost = fit.bic, None, np.log(len(log))
+    lowest, best, cost = fit.bic - needed, None, np.log(len(log))
     for cause in guesses(log, slope / np.sqrt(curvature.clip(min=curvature.mean() / 10) + 1e-300)):
         gain = max(quick_gain(log, 1.0 * column, slope, curvature) for column in cause.columns)
         if gain > needed + cost * (cause.searched + 0.5):

@@ -21,6 +21,7 @@ the rewards, or if the controls can express the best prediction that ignores ord
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -85,17 +86,21 @@ def _p_values(log: Log, context: list[pd.Series]) -> Iterator[float]:
     scores = [centred(log, each) for each in _unexplained(log, _ranks_and_squares(log), context)]
     pasts, blocks = [summarise(log, each) for each in scores], block_starts(log)
     yield _visible_p_value(log, scores[0], pasts[0], blocks)
-    controls = _controls(log, scores, pasts)
+    # Controls learn how sequences and arms differ. So their number is limited by the groups of
+    # sequence and arm, and not by the steps: one that is fitted to too few groups biases the test.
+    supported = 1 + int((pasts[0].own_pulls == 0).sum()) // 5
+    controls = np.array(list(islice(_controls(log, scores, pasts), supported)), dtype=float)
     for each, past in zip(scores, pasts, strict=True):
         # The running mean is subtracted first, since a short log has no controls to do that.
-        rows = np.array([each - past.own_mean(0.3), *_recent_features(log, past)])
-        remove_fit(controls, rows)
-        yield score_test(rows[0], rows[1:], blocks)
+        response, recent = each - past.own_mean(0.3), _recent_features(log, past)
+        remove_fit(controls, response[None])
+        remove_fit(controls, recent)
+        yield score_test(response, recent, blocks)
         if past is pasts[0]:
-            own, other = rows[-6], rows[-3]  # with a memory of about three steps
+            own, other = recent[-6], recent[-3]  # with a memory of about three steps
             # Each direction is tested on one side only, so the two need no correction.
-            lasting = max(own + other, own - other, key=lambda row: row @ rows[0])
-            yield score_test(rows[0], lasting[None], blocks) if lasting @ rows[0] > 0 else 1.0
+            lasting = max(own + other, own - other, key=lambda row: row @ response)
+            yield score_test(response, lasting[None], blocks) if lasting @ response > 0 else 1.0
 
 
 def _ranks_and_squares(log: Log) -> list[FloatArray]:
@@ -131,12 +136,13 @@ def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarra
     is_reactive = score_test(scores - scores.mean(), np.array(unusual), blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    recent, pairs = past.recent_pulls[1], log.pairs()
+    recent, groups = past.recent_pulls[1], log.arm_groups()
     # Arms may react to their recent pulls in opposite ways, so the common ones get a row each.
     by_arm = (recent * (log.arms == arm) for arm in log.commonest_arms(FEW_ARMS))
     rows = np.array([scores, np.log1p(log.places()), recent, *by_arm])
+    sizes = np.bincount(groups)
     for row in rows:
-        row -= (np.bincount(pairs, row) / np.bincount(pairs))[pairs]
+        row -= (np.bincount(groups, row) / sizes)[groups]
     return score_test(rows[0], rows[1:], blocks)
 
 
@@ -170,35 +176,32 @@ def block_starts(log: Log) -> np.ndarray:
     return np.flatnonzero(log.places() % -(-len(log) // BLOCKS) == 0)
 
 
-def _recent_features(log: Log, past: Past) -> Iterator[FloatArray]:
-    n_arms = len(log.arm_names)
-    if n_arms <= FEW_ARMS:  # the last step for each pair of arms detects states in a cycle
-        last_step = past.own_recent[0] + past.other_recent[0]
-        pair = np.roll(log.arms, 1) * n_arms + log.arms
-        yield from (last_step * (pair == k) for k in range(n_arms**2))
-    else:
-        yield from (past.own_recent[0], past.other_recent[0])
-    yield from (*past.own_recent[1:], *past.other_recent[1:])
+def _recent_features(log: Log, past: Past) -> FloatArray:
+    """Return rows for the last step, and then the six fading sums with longer memories."""
+    n_arms, fading = len(log.arm_names), [*past.own_recent[1:], *past.other_recent[1:]]
+    if n_arms > FEW_ARMS:
+        return np.array([past.own_recent[0], past.other_recent[0], *fading])
+    # A row for each pair of arms detects states in a cycle.
+    rows = np.zeros((n_arms**2 + len(fading), len(log)))
+    pair = np.roll(log.arms, 1) * n_arms + log.arms
+    rows[pair, np.arange(len(log))] = past.own_recent[0] + past.other_recent[0]
+    np.stack(fading, out=rows[n_arms**2 :])
+    return rows
 
 
-def _controls(log: Log, scores: list[FloatArray], pasts: list[Past]) -> FloatArray:
-    """Return functions of the past that ignore its order, as many as the log can support.
-
-    They learn how sequences and arms differ. So their number is limited by the pairs of sequence
-    and arm, and not by the steps: a control that is fitted to too few of those biases the test.
-    """
-    pulls, sequence = pasts[0].own_pulls, log.starts.cumsum()
-    controls = [np.ones(len(pulls))]
+def _controls(log: Log, scores: list[FloatArray], pasts: list[Past]) -> Iterator[np.ndarray]:
+    """Yield functions of the past that ignore its order, from the most useful."""
+    pulls = pasts[0].own_pulls
+    yield np.ones(len(pulls))
     for past in pasts:
-        controls += [past.own_mean(2), past.own_mean(0.3), past.other_mean(2)]
+        yield from (past.own_mean(2), past.own_mean(0.3), past.other_mean(2))
     unknown = 2 / (2 + pulls)  # how far the arm's own mean is still shrunk
-    if sequence[-1] >= MANY_SEQUENCES:
+    if log.starts.sum() >= MANY_SEQUENCES:
         for by_arm in (False, True):
             for prediction in class_predictions(log, scores, by_arm):
-                controls += [prediction, prediction * unknown]
-    controls += [unknown, pulls == 0]
+                yield from (prediction, prediction * unknown)
+    yield from (unknown, pulls == 0)
     for past in pasts:
         own, other = past.own_mean(2), past.other_mean(2)
-        controls += [past.own_mean(10), past.other_mean(10), other * unknown]
-        controls += [own**2, own**3, own * other, own**2 * unknown]
-    return np.array(controls[: 1 + int((pulls == 0).sum()) // 5], dtype=float)
+        yield from (past.own_mean(10), past.other_mean(10), other * unknown)
+        yield from (own**2, own**3, own * other, own**2 * unknown)

@@ -20,6 +20,7 @@ from slb.model.discrete import look_up
 from slb.model.log import Log
 
 DISCOUNTS = (0.0, 0.7, 0.93, 0.99)  # of the fading sums: memories of 1, 3, 14 and 100 steps
+DECAYS = np.power.outer(DISCOUNTS, np.arange(4_000))  # by the steps passed; later ones count as 0
 CLASSES = 8  # of the latent class model
 FITTED_GROUPS = 10_000  # the most that it is fitted to
 
@@ -46,28 +47,29 @@ class Past(NamedTuple):
 def summarise(log: Log, scores: FloatArray) -> Past:
     """Summarise the past of every step. The time and the memory do not grow with the arms."""
     sums, recent = np.zeros((4, len(scores))), np.zeros((3, len(DISCOUNTS), len(scores)))
-    by_arm = pd.Series(scores).groupby(log.pairs(), sort=False)
+    by_arm = pd.Series(scores).groupby(log.arm_groups(), sort=False)
     by_sequence = pd.Series(scores).groupby(log.starts.cumsum(), sort=False)
     sums[0], sums[1] = by_arm.cumsum() - scores, by_arm.cumcount()
-    sums[2], sums[3] = by_sequence.cumsum() - scores - sums[0], by_sequence.cumcount() - sums[1]
+    sums[2], sums[3] = by_sequence.cumsum() - scores - sums[0], log.places() - sums[1]
     past = Past(*sums, *recent)
-    for row, discount in enumerate(DISCOUNTS):
-        _fade(log.arms, log.starts, scores, past, row, discount)
+    for row, decays in enumerate(DECAYS):
+        _fade(log.arms, log.starts, scores, past, row, decays)
     return past
 
 
 @kernel
 def _fade(
-    arms: IntArray, starts: BoolArray, scores: FloatArray, past: Past, row: int, discount: float
+    arms: IntArray, starts: BoolArray, scores: FloatArray, past: Past, row: int, decays: FloatArray
 ) -> None:
     """Fill one row of the recent features. An arm's sums are faded only when it is pulled."""
     faded = np.zeros((arms.max() + 1, 3))  # each arm's sum, its weight, and its last pull
-    every_arm = 0.0
+    discount, every_arm = decays[1], 0.0
     for t in range(len(arms)):
         arm, pulls = arms[t], past.own_pulls[t]
         if starts[t]:
             every_arm = 0.0
-        decay = discount ** (t - faded[arm, 2] - 1) if pulls > 0 else 0.0
+        gap = int(t - faded[arm, 2] - 1)
+        decay = decays[gap] if pulls > 0 and gap < len(decays) else 0.0
         total, weight = decay * faded[arm, 0], decay * faded[arm, 1]
         own = total - weight * past.own_sum[t] / max(pulls, 1)
         past.own_recent[row, t], past.other_recent[row, t] = own, every_arm - own
@@ -81,9 +83,9 @@ def _fade(
 
 def centred(log: Log, values: FloatArray) -> FloatArray:
     """Subtract each arm's mean in the *other* sequences, so that no step sees its own future."""
-    values, pairs = values - values.mean(), log.pairs()
-    total = np.bincount(log.arms, values)[log.arms] - np.bincount(pairs, values)[pairs]
-    pulls = np.bincount(log.arms)[log.arms] - np.bincount(pairs)[pairs]
+    values, groups = values - values.mean(), log.arm_groups()
+    total = np.bincount(log.arms, values)[log.arms] - np.bincount(groups, values)[groups]
+    pulls = np.bincount(log.arms)[log.arms] - np.bincount(groups)[groups]
     return values - total / (pulls + 10)
 
 

@@ -119,6 +119,34 @@ def test_hidden_states_are_switching_in_nine_logs_of_ten(name):
     assert found >= 18
 
 
+@pytest.mark.parametrize("n_states", [6, 12])
+def test_too_many_states_do_not_hide_that_the_log_switches(n_states):
+    fit = slb.fit_model(**log_of(LISTENER, 1, 3_000, 0), n_states=n_states)
+    assert (fit.verdict, fit.cause, len(fit.bandit.initial)) == ("switching", None, n_states)
+    assert opening(fit)[1] == f"But the log cannot tell {n_states} states apart, so try fewer."
+
+
+@pytest.mark.parametrize("name", ["24 hours", "each person leaves for good"])
+def test_too_many_states_do_not_hide_a_cause(name):
+    fit = fitted(CAUSES[name][1], n_states=6)
+    assert fit.verdict == "changing" and FINDINGS[name] in repr(fit)
+
+
+def test_a_known_law_may_have_two_states_that_pay_alike():
+    law = slb.random_bandit(3, 4, 2, seed=1).observations
+    log = log_of(slb.SwitchingBandit(0.97 * np.eye(3) + 0.01, law), 1, 20_000, 0)
+    assert slb.fit_model(**log, observations=law).switching
+
+
+@pytest.mark.study
+def test_bins_miss_about_a_quarter_of_changes_of_variance_and_name_the_remedy():
+    fits = [fitted(kinds.SWITCHING["only the variance switches"], seed) for seed in range(60)]
+    missed = [fit for fit in fits if not fit.switching]
+    print(f"| {len(missed)} of {len(fits)} |")
+    assert 10 <= len(missed) <= 20
+    assert sum('try family="gaussian"' in repr(fit) for fit in missed) >= 0.8 * len(missed)
+
+
 def test_short_sessions_of_a_reactive_policy_are_found():
     def sessions(rng):
         states, time = kinds.chain((200, 20), 0.05, rng), iter(range(20))
