@@ -13,12 +13,14 @@ from sphinx.config import Config
 from sphinx.util.osutil import relative_uri
 
 # Matplotlib and Numba keep millions of objects, which Python's garbage collector
-# visits. Collecting less often takes about a tenth off a chapter's time.
-STARTUP = """import gc, sys
+# visits. Collecting less often takes about a tenth off a chapter's time. The
+# collections at exit are skipped altogether.
+STARTUP = """import atexit, gc, sys
 gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 sys.path.insert(0, {folder!r})
 __import__("_ext.kernel")
-del sys.path[0], gc, sys
+del sys.path[0], atexit, gc, sys
 """
 
 
