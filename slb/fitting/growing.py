@@ -8,6 +8,7 @@ from slb.estimation.acceleration import Iterate
 from slb.estimation.em import TransitionEM, split_chain
 from slb.fitting.baum_welch import BaumWelch
 from slb.inference.filter import forward
+from slb.inference.smoother import log_of_product
 
 MAX_CHOSEN_STATES = 12
 
@@ -17,7 +18,7 @@ def refit_transitions(em: TransitionEM, starting_points: list[FloatArray]) -> It
 
     def log_likelihood(fit: Iterate) -> float:
         filtered = forward(*split_chain(em.m_step(fit)), em.likelihoods, em.starts)
-        return float(np.log(filtered.normalisers).sum())
+        return log_of_product(filtered.normalisers)
 
     fits = [em.optimise(start, tolerance=0.1, max_iterations=15) for start in starting_points]
     return max(fits, key=log_likelihood)

@@ -37,12 +37,23 @@ def forward_backward(
     """Smooth a log. `starts` is true at the first step of each sequence."""
     filtered, normalisers = forward(transitions, initial, likelihoods, starts)
     # The beliefs start as fₜ. The backward pass multiplies them by βₜ in place, to give γₜ.
-    smoothed = Smoothed(filtered, float(np.log(normalisers).sum()), np.zeros(transitions.shape))
+    smoothed = Smoothed(filtered, log_of_product(normalisers), np.zeros(transitions.shape))
     beta, transposed = np.ones(len(initial)), transitions.T.copy()
     # Compiled code cannot be interrupted, so a long log is done in spans of steps.
     for span in reversed(spans(len(starts), cost=2 * transitions.size)):
         _backward(transposed, likelihoods, starts, normalisers, span, beta, smoothed)
     return smoothed
+
+
+@kernel
+def log_of_product(probabilities: FloatArray) -> float:
+    """Multiply, which is faster than taking each logarithm. Scaling by 2⁹⁰⁰ prevents underflow."""
+    product, scalings = 1.0, 0
+    for probability in probabilities:
+        product *= probability
+        while 0 < product < 1:
+            product, scalings = product * 2.0**900, scalings + 1
+    return np.log(product) - scalings * np.log(2.0**900)
 
 
 @kernel

@@ -1,13 +1,17 @@
+import math
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from hmmlearn.hmm import CategoricalHMM
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import bernoulli, dirichlet_bandit, enumerate_paths, visible
 
 import slb
+from slb.inference.smoother import log_of_product
 from slb.policies import EpsilonGreedy, RoundRobin
 
 LISTENER = slb.listener_bandit()
@@ -171,3 +175,11 @@ def test_a_bandit_and_its_observations_are_not_mistaken_for_each_other():
         slb.filter_beliefs(LISTENER.observations, [0], [1])
     with pytest.raises(TypeError, match="ObservationModel, not SwitchingBandit"):
         slb.estimate_transitions(LISTENER, [0], [1])
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.floats(5e-324, 1) | st.sampled_from([1e-300, 1e-150, 0.5, 1]), max_size=200))
+def test_the_logarithm_of_a_product_is_the_sum_of_the_logarithms(probabilities):
+    expected = math.fsum(map(math.log, probabilities))
+    assert log_of_product(np.array(probabilities, float)) == pytest.approx(expected, 1e-14, 1e-12)
+    assert log_of_product(np.array([*probabilities, 0.0, 0.5])) == -np.inf
