@@ -25,7 +25,6 @@ RESTARTS = 10
 # A search with offsets is always quick: a pass is slower, but they remove many local maxima.
 QUICK_RESTARTS = 5
 PATIENCE = 2  # a quick search ends once so many more states have not helped
-FEW_STATES = (1, 2, 3)  # enough to show states that come back, even in a cycle
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,10 @@ class Fit:
     def comes_back(self) -> bool:
         return self._classes("strong") < self.n_states
 
+    @property
+    def is_irreducible(self) -> bool:
+        return self._classes("strong") == 1
+
     def _classes(self, connection: Literal["weak", "strong"]) -> int:
         """Count the sets of states that reach each other within sequences.
 
@@ -91,8 +94,6 @@ class Fit:
         Such a pair only describes how long one state lasts, which is then not geometric.
         """
         chain, emissions = self.iterate.parameters
-        if emissions.size == 0:  # the law is known, so its states are the user's own
-            return False
         found = self.baum_welch.family.likelihoods(emissions, self.baum_welch.steps)
         logs = found.log_table[found.rows[:100_000]]
         gaps = scipy.spatial.distance.pdist(logs.T, "sqeuclidean") / len(logs)
@@ -150,8 +151,12 @@ def least_bic(fits: list[Fit]) -> Fit:
 
 
 def chosen(fits: list[Fit]) -> Fit:
-    """Return the fit of least BIC among those whose states can be told apart."""
-    return least_bic([fit for fit in fits if not fit.has_twins] or fits)
+    """Return the fit of least BIC among those whose states can be told apart.
+
+    Twins lose only to a fit that has several states too, since they still show that states differ.
+    """
+    distinct = [fit for fit in fits if not fit.has_twins]
+    return least_bic(distinct if any(fit.n_states > 1 for fit in distinct) else fits)
 
 
 @dataclass
@@ -165,18 +170,7 @@ class Search:
     is_quick: bool = False
 
     def run(self, values: list[pd.Series]) -> list[Fit]:
-        """Return the best fit of one state, and of each number of states that is worth trying.
-
-        A user may ask for more states than the log supports. That must not hide that a few states
-        come back, so then fewer are tried too.
-        """
-        fits, least = self._run(values), self.state_counts[0]
-        if least > 2 and chosen(fits).n_states == 1:
-            fewer = [count for count in FEW_STATES if count < least]
-            fits += replace(self, state_counts=fewer, is_quick=True)._run(values)[1:]
-        return fits
-
-    def _run(self, values: list[pd.Series]) -> list[Fit]:
+        """Return the best fit of one state, and of each number of states that is worth trying."""
         start = self.baum_welch.random_parameters(1, True, _checks.generator(0))
         one = Fit(self.baum_welch, self.baum_welch.run(start, 2))
         alike = self._from(one.with_columns(values) if values else one, {})

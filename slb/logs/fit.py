@@ -25,7 +25,7 @@ from slb.fitting.search import Fit, Search, chosen, count_parameters, least_bic
 from slb.inference.smoother import forward_backward
 from slb.logs.fitted import ModelFit
 from slb.logs.reading.read import require_readable, with_times
-from slb.logs.verdict.decision import decide
+from slb.logs.verdict.decision import decide, decide_given
 from slb.model import RewardLaw, SwitchingBandit, checked_steps, labels, normalise_rows
 from slb.model.context import context_of
 from slb.model.log import Log, checked_log
@@ -61,8 +61,8 @@ def fit_model(
     rewards : array of shape (T,)
         Not needed with a table. NaN is a reward that was not recorded.
     n_states : int, optional
-        S, at most 30. By default the number from 1 to 6 with the least BIC. If the log
-        cannot tell so many apart, the report says so, and the verdict rests on a fit with fewer.
+        S, at most 30. By default the number from 1 to 6 with the least BIC. Unless the
+        given states plainly switch, the verdict comes from a second search that chooses its own.
     context : list of str
         Columns of the table that change what the arms pay, such as the hour, the temperature or the
         person. Text is a category, and a number gets a smooth curve. Whole numbers that repeat get
@@ -72,6 +72,7 @@ def fit_model(
         Without them, states must stand for kinds of people too.
     observations : ObservationModel or ContinuousModel, optional
         The reward law, if it is known. Then only P and the first state's distribution are fitted.
+        It takes no `n_states`, `family` or `context`, and the log's arms must identify its states.
     family : {"auto", "categorical", "gaussian", "binned"}
         Rewards take a few values, or are Gaussian in each state and for each arm, or have any
         shape. ``"binned"`` fits the probabilities of about four quantile bins, and gives means in
@@ -130,7 +131,12 @@ def fit_model(
         known = [] if observations is None else [_fit_chain(observations, log, fits[0], report)]
 
         # 2. Test whether order matters, and set visible causes against the states.
-        verdict = decide(search, values, fits + known)
+        if n_states is None:
+            verdict = decide(search, values, fits)
+        else:
+            counts = _state_counts(None, search.baum_welch.family, int(log.recorded().sum()))
+            free = dataclasses.replace(search, state_counts=counts, is_quick=True)
+            verdict = decide_given(search, free, values, fits + known)
 
         # 3. Choose the number of states, and run that fit to convergence.
         fits = known or [fit for fit in verdict.fits if fit.n_states in search.state_counts]
@@ -153,7 +159,7 @@ def fit_model(
         _mode=mode,
         _estimate=estimate,
         _beats_one_state=mode.n_states == 1 or mode.bic < verdict.fits[0].bic,
-        _has_spare_states=chosen(verdict.fits).n_states < mode.n_states,
+        _n_found=verdict.n_found if known or verdict.n_found != n_states else None,
     )
 
 

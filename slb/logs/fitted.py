@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHOWN_STEPS = 300
+MIN_VISITS = 10  # a state that the log is in for fewer steps says nothing of the best arm
 PRINTED_PARAMETERS = 500  # with more, the intervals take longer than the fit, and are not printed
 
 
@@ -70,7 +71,7 @@ class ModelFit:
     _mode: Fit
     _estimate: Fit
     _beats_one_state: bool
-    _has_spare_states: bool  # the user asked for more than the log can tell apart
+    _n_found: int | None  # the states of a free search, if it casts doubt on the given ones
 
     @property
     def switching(self) -> bool:
@@ -95,7 +96,8 @@ class ModelFit:
             return False
         means = self.bandit.observations.means
         is_beaten = self._intervals["beaten"]["mean"].to_numpy(bool).reshape(means.shape)
-        return bool(is_beaten.any(axis=0)[means.argmax(axis=1)].all())
+        seen = self._estimate.iterate.statistics.chain.sum(axis=0) > MIN_VISITS
+        return bool(is_beaten[seen].any(axis=0)[means[seen].argmax(axis=1)].all())
 
     @cached_property
     def offsets(self) -> pd.DataFrame:

@@ -53,12 +53,6 @@ class Report:
     def _switching(self) -> list[str]:
         spells = 1 / (1 - self.fit.bandit.transitions.diagonal()).clip(min=1 / len(self.log))
         lengths = dict.fromkeys(f"{spell:,.0f}" for spell in (spells.min(), spells.max()))
-        states = (
-            f"There are {self.law.n_states} states, and on average one lasts about "
-            f"{' to '.join(lengths)} steps."
-        )
-        if self.fit._has_spare_states:
-            states = f"But the log cannot tell {self.law.n_states} states apart, so try fewer."
         if self.intervals is None:
             use = "Intervals are slow for a model of this size: summary() computes them."
         elif self.law.n_arms == 1:
@@ -67,11 +61,23 @@ class Report:
             use = "The best arm switches too, so a policy may gain by following the state."
         else:
             use = "There is no evidence that the best arm switches."
+        has = "The model was given" if len(self.fit.candidates) == 1 else "There are"
+        states = (
+            f"{has} {self.law.n_states} states, and on average one lasts about "
+            f"{' to '.join(lengths)} steps."
+        )
+        if self.fit._n_found:
+            states = "But the states that were given may not suit this log."
+            use = f"A free search finds {self.fit._n_found}, so compare this fit with the default."
         return [
             f"Verdict: switching, since a hidden state changes and comes back ({self.p}).",
             states,
             use,
-            *self._visible("The model also allows for rewards that"),
+            *self._visible(
+                "The rewards also"
+                if self.family == "known"
+                else "The model also allows for rewards that"
+            ),
         ]
 
     def _visible(self, subject: str) -> list[str]:
@@ -86,9 +92,7 @@ class Report:
         if self.causes:
             return [opening, *self._visible("The rewards")]
         advice = "A longer log may show it."
-        if list(self.fit.candidates.index) == [1]:
-            advice = "Only one state was tried: try more, with n_states."
-        elif self.law.n_arms >= MANY_ARMS:
+        if self.law.n_arms >= MANY_ARMS:
             advice = (
                 f"Each state needs parameters for all {self.law.n_arms:,} arms, so try pooling the "
                 "arms: give similar ones the same name."
@@ -138,6 +142,8 @@ class Report:
                 "Check that the rows are in the order of the pulls: rewards that are written late, "
                 "or in sorted batches, can look like this change."
             ]
+        if self.family == "known" and self.causes:
+            lines += ["A fit can have a context only if it is not given observations."]
         if "sequence" in self.effects.index:
             lines += ["The sequences differ, so each has offsets of its own, in fit.offsets."]
         is_plain = self.fit.verdict == "no evidence" and n_states == 1 and self.effects.empty
@@ -183,7 +189,7 @@ class Report:
     def _spreads(self) -> pd.DataFrame:
         """Return each arm's standard deviation in each state, unless its mean already says that."""
         log, law = self.log, self.law
-        if getattr(law, "n_outcomes", math.inf) <= 2:
+        if getattr(law, "n_outcomes", math.inf) <= 2 or self.family == "known":
             return pd.DataFrame()
         weights = smooth_beliefs(self.fit.bandit, log.replace(rows=np.arange(len(log))))
         squares = (log.rewards[:, None] - law.means_given(log.arms, log.offsets)) ** 2

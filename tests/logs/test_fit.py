@@ -117,7 +117,7 @@ def test_one_state_is_the_closed_form():
         fit.bandit.observations.probabilities[0], shares.div(shares.sum(axis=1), axis=0), atol=1e-4
     )
     assert fit.candidates.loc[1, "bic"] == pytest.approx(8 * np.log(2_000) - 2 * fit.log_likelihood)
-    assert fit.verdict == "changing" and "Only one state was tried" in repr(fit)
+    assert fit.switching and "may not suit this log" in repr(fit)
 
 
 def test_bic_counts_only_the_rewards_that_were_recorded():

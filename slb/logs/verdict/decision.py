@@ -23,6 +23,7 @@ class Verdict(NamedTuple):
     p_value: float
     causes: list[Cause]
     fits: list[Fit]  # those to choose the model from. If states switch, they allow for the causes
+    n_found: int | None = None  # the states of a free search, if given states could not decide
 
 
 def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict:
@@ -40,9 +41,12 @@ def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict
         if (cause := _likeliest_cause(allowing[0], needed)) is None:
             break
         tried = search.run(context + _columns(*causes, cause))
-        gain = best.bic - chosen(tried).bic - cause.searched * np.log(len(log))
+        rival, cost = chosen(tried), np.log(len(log))
         # Any curve helps states that fit only roughly. So a cause must replace some, or gain much.
-        if gain <= (0 if chosen(tried).n_states < best.n_states else needed / 2):
+        margin = 0 if rival.n_states < best.n_states else needed / 2
+        if rival.comes_back and not best.comes_back:
+            margin = (best.n_states - 1) ** 2 * cost  # BIC charged `best` for moves it never makes
+        if best.bic - rival.bic - cause.searched * cost <= margin:
             break
         causes, allowing = [*causes, cause], tried
         remaining = order_p_value(log, context + _columns(*causes))
@@ -54,6 +58,24 @@ def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict
     # A cause that leaves most of the evidence of order unexplained may be an accident.
     explains = remaining >= min(LEVEL, p_value**0.5)
     return Verdict("changing", p_value, causes if explains else [], fits)
+
+
+def decide_given(
+    search: Search, free: Search, context: list[pd.Series], fits: list[Fit]
+) -> Verdict:
+    """Judge a log whose states the user gave, by their number or by their law.
+
+    Too many or too few states can imitate a cause, or hide one. So they decide only the plain
+    cases, and a `free` search, which chooses its states, decides the others.
+    """
+    verdict = decide(search, context, fits)
+    is_plain = verdict.word == "switching" and not verdict.causes and chosen(fits).is_irreducible
+    if is_plain or verdict.word == "no evidence":
+        return verdict
+    verdict = decide(free, context, free.run(context))
+    if verdict.word == "switching" and verdict.causes:
+        fits = search.run(context + _columns(*verdict.causes))
+    return verdict._replace(fits=fits, n_found=chosen(verdict.fits).n_states)
 
 
 def _columns(*causes: Cause) -> list[pd.Series]:

@@ -123,7 +123,7 @@ def test_hidden_states_are_switching_in_nine_logs_of_ten(name):
 def test_too_many_states_do_not_hide_that_the_log_switches(n_states):
     fit = slb.fit_model(**log_of(LISTENER, 1, 3_000, 0), n_states=n_states)
     assert (fit.verdict, fit.cause, len(fit.bandit.initial)) == ("switching", None, n_states)
-    assert opening(fit)[1] == f"But the log cannot tell {n_states} states apart, so try fewer."
+    assert "may not suit" in opening(fit)[1] and "A free search finds 3," in opening(fit)[2]
 
 
 @pytest.mark.parametrize("name", ["24 hours", "each person leaves for good"])
@@ -136,6 +136,64 @@ def test_a_known_law_may_have_two_states_that_pay_alike():
     law = slb.random_bandit(3, 4, 2, seed=1).observations
     log = log_of(slb.SwitchingBandit(0.97 * np.eye(3) + 0.01, law), 1, 20_000, 0)
     assert slb.fit_model(**log, observations=law).switching
+
+
+MEANS = np.array([[0.8, 0.2, 0.5], [0.2, 0.8, 0.4], [0.3, 0.25, 0.9], [0.1, 0.1, 0.1]])
+STEPS = np.arange(3_000)
+
+
+def gaussian_law(means):
+    return slb.ContinuousModel([[norm(mean, 0.35) for mean in row] for row in means])
+
+
+def gaussian_log(rng, states, means=MEANS, level=0):
+    arms = rng.integers(3, size=3_000)
+    return pd.DataFrame({"arm": arms, "reward": rng.normal(means[states, arms] + level, 0.35)})
+
+
+def two_states(rng, **options):
+    return gaussian_log(rng, kinds.chain((1, 3_000), 0.03, rng)[0].astype(int), **options)
+
+
+@pytest.mark.parametrize("given", [{"n_states": 3}, {"observations": gaussian_law(MEANS)}])
+def test_spare_states_do_not_make_a_change_for_good_come_back(given):
+    def onsets(rng):
+        states = 1 * (rng.integers(20, 130, 20).repeat(150) < STEPS % 150)
+        return gaussian_log(rng, states).assign(sequence=STEPS // 150)
+
+    assert [fitted(onsets, seed, **given).cause for seed in range(2)] == ["one change"] * 2
+
+
+def test_too_few_states_do_not_invent_a_trend():
+    def slow(rng):
+        return gaussian_log(
+            rng, ((rng.random(3_000) < 0.005) * rng.integers(1, 3, 3_000)).cumsum() % 3
+        )
+
+    fits = [fitted(slow, seed, n_states=2) for seed in range(3)]
+    assert [(fit.verdict, fit.cause) for fit in fits] == [("switching", None)] * 3
+
+
+def test_a_state_that_is_never_visited_has_no_say_in_the_best_arm():
+    means = np.array([[0.9, 0.6, 0.5], [0.5, 0.2, 0.1], [0.1, 0.2, 0.9]])
+    fit = fitted(partial(two_states, means=means), observations=gaussian_law(means))
+    assert fit.switching and not fit.best_arm_switches
+    assert "There are 3 states" not in repr(fit) and "Standard deviations" not in repr(fit)
+
+
+def test_a_law_that_does_not_suit_the_log_is_doubted():
+    fit = fitted(two_states, observations=gaussian_law(MEANS[2:]))
+    assert fit.switching and "may not suit this log" in repr(fit)
+
+
+@pytest.mark.study
+def test_a_large_change_does_not_hide_states_and_stairs_are_not_states():
+    with_change = partial(two_states, means=MEANS / 2, level=0.8 * (STEPS > 1_500))
+    found = [fitted(with_change, seed).switching for seed in range(100, 120)]
+    stairs = partial(gaussian_log, states=STEPS // 750)
+    invented = [fitted(stairs, seed).switching for seed in range(100, 120)]
+    print(f"| {sum(found)} | {sum(invented)} |")
+    assert sum(found) >= 18 and sum(invented) <= 1
 
 
 @pytest.mark.study
