@@ -91,7 +91,8 @@ def expected_counts(chain: FloatArray, smoothed: Smoothed, starts: BoolArray) ->
     counts = transitions * smoothed.gradient
     if len(chain) == len(transitions):
         return counts
-    return np.vstack([counts, smoothed.beliefs[np.flatnonzero(starts)].sum(axis=0)])
+    firsts = np.flatnonzero(starts)  # positions index a long table faster than a mask does
+    return np.vstack([counts, smoothed.beliefs[firsts].sum(axis=0)])
 
 
 def dirichlet_log_prior(rows: FloatArray, pseudo_count: float | FloatArray) -> float:

@@ -76,6 +76,7 @@ class Fit:
 
     @property
     def is_irreducible(self) -> bool:
+        """Whether the log shows a way from every state to every other."""
         return self._classes("strong") == 1
 
     def _classes(self, connection: Literal["weak", "strong"]) -> int:

@@ -68,7 +68,7 @@ class Report:
         )
         if self.fit._n_found:
             states = "But the states that were given may not suit this log."
-            use = f"A free search finds {self.fit._n_found}, so compare this fit with the default."
+            use = f"A second search chose {self.fit._n_found} states: compare with the default fit."
         return [
             f"Verdict: switching, since a hidden state changes and comes back ({self.p}).",
             states,

@@ -123,7 +123,7 @@ def test_hidden_states_are_switching_in_nine_logs_of_ten(name):
 def test_too_many_states_do_not_hide_that_the_log_switches(n_states):
     fit = slb.fit_model(**log_of(LISTENER, 1, 3_000, 0), n_states=n_states)
     assert (fit.verdict, fit.cause, len(fit.bandit.initial)) == ("switching", None, n_states)
-    assert "may not suit" in opening(fit)[1] and "A free search finds 3," in opening(fit)[2]
+    assert "may not suit" in opening(fit)[1] and "second search chose 3 states" in opening(fit)[2]
 
 
 @pytest.mark.parametrize("name", ["24 hours", "each person leaves for good"])
