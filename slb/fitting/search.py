@@ -17,6 +17,7 @@ from slb.fitting.families import PSEUDO_COUNT, Family
 from slb.fitting.offsets import Regression
 from slb.fitting.restarts import best_restart
 from slb.inference.smoother import forward_backward
+from slb.model import normalise_rows
 from slb.model.context import Context
 from slb.model.log import Log
 
@@ -68,25 +69,26 @@ class Fit:
 
     @property
     def is_connected(self) -> bool:
-        return self._classes("weak") == 1
+        return not self._classes("weak").any()
 
     @property
     def comes_back(self) -> bool:
-        return self._classes("strong") < self.n_states
+        return len(set(self._classes("strong"))) < self.n_states
 
     @property
     def is_irreducible(self) -> bool:
-        """Whether the log shows a way from every state to every other."""
-        return self._classes("strong") == 1
+        """Whether states that all reach each other hold nearly every step."""
+        visits = (self.iterate.statistics.chain - PSEUDO_COUNT).sum(axis=0)
+        return np.bincount(self._classes("strong"), visits).max() > 0.99 * visits.sum()
 
-    def _classes(self, connection: Literal["weak", "strong"]) -> int:
-        """Count the sets of states that reach each other within sequences.
+    def _classes(self, connection: Literal["weak", "strong"]) -> np.ndarray:
+        """Return each state's class, from 0. A class's states reach each other within sequences.
 
         The connection is "weak" if a move in either direction will do, and "strong" if not.
         """
         moves = self.iterate.statistics.chain[:-1] - PSEUDO_COUNT
         is_seen = moves > 0.8 + 0.02 * self.baum_welch.steps.starts.sum()
-        return scipy.sparse.csgraph.connected_components(is_seen, connection=connection)[0]
+        return scipy.sparse.csgraph.connected_components(is_seen, connection=connection)[1]
 
     @cached_property
     def has_twins(self) -> bool:
@@ -100,6 +102,15 @@ class Fit:
         gaps = scipy.spatial.distance.pdist(logs.T, "sqeuclidean") / len(logs)
         leave = 1 - chain.diagonal()
         return bool((gaps < np.minimum(0.1 * gaps.max(initial=0), 2 * leave.mean())).any())
+
+    def needs(self, state: int) -> bool:
+        """Whether BIC rises if each move into a state goes straight to the state after it."""
+        chain, emissions = self.iterate.parameters
+        without = chain * np.where(np.arange(self.n_states) == state, 1e-50, 1)
+        without += np.outer(chain[:, state], normalise_rows(without[state]))
+        fall = self.iterate.log_likelihood
+        fall -= self.baum_welch.e_step(Parts(without, emissions)).log_likelihood
+        return bool(fall > (self.n_states - 1) * np.log(len(self.baum_welch.steps)))
 
     def with_columns(self, values: list[pd.Series]) -> Self:
         """Allow for more columns, starting from this fit."""

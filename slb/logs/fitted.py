@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHOWN_STEPS = 300
-MIN_VISITS = 10  # a state that the log is in for fewer steps says nothing of the best arm
 PRINTED_PARAMETERS = 500  # with more, the intervals take longer than the fit, and are not printed
 
 
@@ -96,8 +95,10 @@ class ModelFit:
             return False
         means = self.bandit.observations.means
         is_beaten = self._intervals["beaten"]["mean"].to_numpy(bool).reshape(means.shape)
-        seen = self._estimate.iterate.statistics.chain.sum(axis=0) > MIN_VISITS
-        return bool(is_beaten[seen].any(axis=0)[means[seen].argmax(axis=1)].all())
+        seen = list(range(len(means)))
+        if self._family == "known":  # its means are certain, even in a state that never occurs
+            seen = [state for state in seen if self._estimate.needs(state)]
+        return bool(seen and is_beaten[seen].any(axis=0)[means[seen].argmax(axis=1)].all())
 
     @cached_property
     def offsets(self) -> pd.DataFrame:

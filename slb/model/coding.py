@@ -27,7 +27,7 @@ class Coding(NamedTuple):
         """
         codes: Any = slice(None)
         if self.values is not None:  # there are few distinct rewards, so each is read only once
-            codes, rewards = pd.factorize(rewards, use_na_sentinel=False)
+            codes, rewards = pd.factorize(rewards, use_na_sentinel=False, size_hint=MAX_VALUES)
         intervals = np.searchsorted(self.edges, rewards)
         if locate is not None and self.values is not None:
             least_gap = np.diff(self.values).min(initial=np.inf)

@@ -174,11 +174,16 @@ def test_too_few_states_do_not_invent_a_trend():
     assert [(fit.verdict, fit.cause) for fit in fits] == [("switching", None)] * 3
 
 
-def test_a_state_that_is_never_visited_has_no_say_in_the_best_arm():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_state_that_is_never_visited_has_no_say_in_the_best_arm(seed):
     means = np.array([[0.9, 0.6, 0.5], [0.5, 0.2, 0.1], [0.1, 0.2, 0.9]])
-    fit = fitted(partial(two_states, means=means), observations=gaussian_law(means))
+    fit = fitted(partial(two_states, means=means), seed, observations=gaussian_law(means))
     assert fit.switching and not fit.best_arm_switches
     assert "There are 3 states" not in repr(fit) and "Standard deviations" not in repr(fit)
+
+
+def test_with_a_known_law_the_best_arm_switches_where_it_does():
+    assert fitted(two_states, observations=gaussian_law(MEANS[:3])).best_arm_switches
 
 
 def test_a_law_that_does_not_suit_the_log_is_doubted():
