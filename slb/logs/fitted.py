@@ -221,7 +221,14 @@ class ModelFit:
         is_shown = self.switching or (self.verdict == "no evidence" and self._mode.n_states == 1)
         intervals = self._intervals if quick and is_shown else None
         return Report(
-            self, self._log, self._family, self._causes, self._context, intervals, self._effects
+            self,
+            self._log,
+            self._family,
+            self._causes,
+            self._n_found,
+            self._context,
+            intervals,
+            self._effects,
         )
 
     def __repr__(self) -> str:

@@ -25,6 +25,7 @@ class Report:
     log: Log
     family: str
     causes: list[Cause]
+    n_found: int | None  # the states of a second search, if it casts doubt on the given ones
     context: list[pd.Series]
     intervals: pd.DataFrame | None  # None if they would take long, or are not shown
     effects: pd.DataFrame  # the mean rewards at each of the fit's offsets
@@ -66,9 +67,9 @@ class Report:
             f"{has} {self.law.n_states} states, and on average one lasts about "
             f"{' to '.join(lengths)} steps."
         )
-        if self.fit._n_found:
+        if self.n_found:
             states = "But the states that were given may not suit this log."
-            use = f"A second search chose {self.fit._n_found} states: compare with the default fit."
+            use = f"A second search chose {self.n_found} states: compare with the default fit."
         return [
             f"Verdict: switching, since a hidden state changes and comes back ({self.p}).",
             states,
