@@ -25,7 +25,7 @@ from slb.fitting.search import Fit, Search, chosen, count_parameters, least_bic
 from slb.inference.smoother import forward_backward
 from slb.logs.fitted import ModelFit
 from slb.logs.reading.read import require_readable, with_times
-from slb.logs.verdict.decision import decide, decide_given
+from slb.logs.verdict.decision import decide
 from slb.model import RewardLaw, SwitchingBandit, checked_steps, labels, normalise_rows
 from slb.model.context import context_of
 from slb.model.log import Log, checked_log
@@ -131,12 +131,11 @@ def fit_model(
         known = [] if observations is None else [_fit_chain(observations, log, fits[0], report)]
 
         # 2. Test whether order matters, and set visible causes against the states.
-        if n_states is None:
-            verdict = decide(search, values, fits)
-        else:
+        second = None
+        if n_states is not None:
             counts = _state_counts(None, search.baum_welch.family, int(log.recorded().sum()))
-            free = dataclasses.replace(search, state_counts=counts, is_quick=True)
-            verdict = decide_given(search, free, values, fits + known)
+            second = dataclasses.replace(search, state_counts=counts, is_quick=True)
+        verdict = decide(search, values, fits + known, second)
 
         # 3. Choose the number of states, and run that fit to convergence.
         fits = known or [fit for fit in verdict.fits if fit.n_states in search.state_counts]

@@ -70,7 +70,7 @@ class ModelFit:
     _mode: Fit
     _estimate: Fit
     _beats_one_state: bool
-    _n_found: int | None  # the states of a free search, if it casts doubt on the given ones
+    _n_found: int | None  # the states of a second search, if it casts doubt on the given ones
 
     @property
     def switching(self) -> bool:
@@ -88,7 +88,7 @@ class ModelFit:
         unknown = "unknown" if self.verdict == "changing" else None
         return self._causes[0].name if self._causes else unknown
 
-    @property
+    @cached_property
     def best_arm_switches(self) -> bool:
         """Whether states switch, and each state's best arm is clearly beaten in another state."""
         if not self.switching:

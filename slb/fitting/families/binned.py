@@ -5,7 +5,6 @@ import itertools
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from slb._checks import FloatArray, IntArray
 from slb.fitting.families.categorical import Categorical
@@ -24,9 +23,8 @@ class Binned(Categorical):
     bin_means: FloatArray  # (S, I, V), once `given_states` has found them
 
     def __init__(self, log: Log) -> None:
-        recorded = log.recorded()
-        arms, rewards = log.arms[recorded], log.rewards[recorded]
-        self.coding = _choose_bins(arms, rewards)
+        recorded = log.with_rewards()
+        self.coding, rewards = _choose_bins(recorded), recorded.rewards
         bins = self.coding.read(rewards)
         bin_means = np.bincount(bins, rewards) / np.bincount(bins)
         coded = log.replace(outcomes=self.outcomes(log.rewards))
@@ -60,12 +58,12 @@ class Binned(Categorical):
         return (table * self.bin_means).sum(axis=2), table
 
 
-def _choose_bins(arms: IntArray, rewards: FloatArray) -> Coding:
+def _choose_bins(log: Log) -> Coding:
     """Cut at the quartiles, and at the median of any arm that those would leave in a single bin."""
+    rewards = log.rewards
     coding = quantile_coding(rewards, BINS)
-    most_pulled = pd.Series(arms).value_counts().index[: MAX_BINS - BINS]
-    for arm in most_pulled:
-        own = rewards[arms == arm]
+    for arm in log.commonest_arms(MAX_BINS - BINS):
+        own = rewards[log.arms == arm]
         if np.bincount(coding.read(own)).max() > 0.9 * len(own):
             edges = np.union1d(coding.edges, quantile_coding(own, 2).edges)
             # Drop any edge that would leave a bin empty, as two between the same rewards would.

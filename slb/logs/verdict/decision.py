@@ -23,16 +23,37 @@ class Verdict(NamedTuple):
     p_value: float
     causes: list[Cause]
     fits: list[Fit]  # those to choose the model from. If states switch, they allow for the causes
-    n_found: int | None = None  # the states of a free search, if given states could not decide
+    n_found: int | None = None  # the states of a second search, if there was one
 
 
-def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict:
-    """Judge a log, given its fits with no causes. The first of them has one state."""
-    log = search.baum_welch.steps
-    p_value = order_p_value(log, context)
+def decide(
+    search: Search, context: list[pd.Series], fits: list[Fit], second: Search | None
+) -> Verdict:
+    """Judge a log, given its fits with no causes. The first of them has one state.
+
+    Too many or too few states can imitate a cause, or hide one. So if the user gave the states,
+    they decide only the plain case, and a `second` search, which chooses its own, decides the rest.
+    """
+    p_value = order_p_value(search.baum_welch.steps, context)
     if p_value >= LEVEL:
         return Verdict("no evidence", p_value, [], fits)
 
+    verdict = _states_or_causes(search, context, fits, p_value)
+    is_plain = verdict.word == "switching" and not verdict.causes and chosen(fits).is_irreducible
+    if second is None or is_plain:
+        return verdict
+
+    verdict = _states_or_causes(second, context, second.run(context), p_value)
+    if verdict.word == "switching" and verdict.causes:
+        fits = search.run(context + _columns(*verdict.causes))
+    return verdict._replace(fits=fits, n_found=chosen(verdict.fits).n_states)
+
+
+def _states_or_causes(
+    search: Search, context: list[pd.Series], fits: list[Fit], p_value: float
+) -> Verdict:
+    """Take steps 2 and 3, for a log whose order matters."""
+    log = search.baum_welch.steps
     causes: list[Cause] = []
     allowing, remaining = fits, p_value
     while remaining < LEVEL and len(causes) < MAX_CAUSES:
@@ -58,24 +79,6 @@ def decide(search: Search, context: list[pd.Series], fits: list[Fit]) -> Verdict
     # A cause that leaves most of the evidence of order unexplained may be an accident.
     explains = remaining >= min(LEVEL, p_value**0.5)
     return Verdict("changing", p_value, causes if explains else [], fits)
-
-
-def decide_given(
-    search: Search, free: Search, context: list[pd.Series], fits: list[Fit]
-) -> Verdict:
-    """Judge a log whose states the user gave, by their number or by their law.
-
-    Too many or too few states can imitate a cause, or hide one. So they decide only the plain
-    cases, and a `free` search, which chooses its states, decides the others.
-    """
-    verdict = decide(search, context, fits)
-    is_plain = verdict.word == "switching" and not verdict.causes and chosen(fits).is_irreducible
-    if is_plain or verdict.word == "no evidence":
-        return verdict
-    verdict = decide(free, context, free.run(context))
-    if verdict.word == "switching" and verdict.causes:
-        fits = search.run(context + _columns(*verdict.causes))
-    return verdict._replace(fits=fits, n_found=chosen(verdict.fits).n_states)
 
 
 def _columns(*causes: Cause) -> list[pd.Series]:
