@@ -26,7 +26,7 @@ class Coding(NamedTuple):
         with ``locate(step)``. Without it, such a reward counts as the nearest value.
         """
         codes: Any = slice(None)
-        if self.values is not None:  # there are few distinct rewards, so each is read only once
+        if self.values is not None and len(rewards) > MAX_VALUES:  # read each repeated one once
             codes, rewards = pd.factorize(rewards, use_na_sentinel=False, size_hint=MAX_VALUES)
         intervals = np.searchsorted(self.edges, rewards)
         if locate is not None and self.values is not None:

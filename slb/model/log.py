@@ -1,6 +1,7 @@
 """A checked log. It is made once, and every estimator, filter and test works on it."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -35,7 +36,8 @@ class Log:
 
     def __getitem__(self, kept: slice | np.ndarray) -> Self:
         """Return some of the steps. The first that is kept of a sequence starts it."""
-        arrays = {name: v[kept] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        arrays = {name: v[kept] for name, v in fields.items() if isinstance(v, np.ndarray)}
         arrays["starts"] = np.diff(self.starts.cumsum()[kept], prepend=0) != 0
         return self.replace(**arrays)
 
@@ -65,8 +67,9 @@ class Log:
         steps = np.arange(len(self))
         return steps - np.maximum.accumulate(steps * self.starts)
 
+    @functools.cached_property
     def arm_groups(self) -> IntArray:
-        """Group the pulls of one arm in one sequence. Return each step's group, counted from 0."""
+        """Each step's group, counted from 0. A group is the pulls of one arm in one sequence."""
         return pd.factorize(self.starts.cumsum() * len(self.arm_names) + self.arms)[0]
 
     def commonest_arms(self, count: int) -> IntArray:

@@ -58,7 +58,7 @@ def _fill(log: Log, kinds: IntArray, rng: np.random.Generator) -> FloatArray:
     recorded, table = log.recorded(), np.empty((len(log), len(log.arm_names)))
     rewards, steps = pd.Series(log.rewards), np.arange(len(log))
     residuals = rewards - rewards.groupby([kinds[steps, log.arms], log.arms]).transform("mean")
-    previous = residuals.groupby(log.arm_groups()).shift()
+    previous = residuals.groupby(log.arm_groups).shift()
     persistence = (residuals * previous).mean() / (residuals.var() + 1e-300)
     for arm in range(table.shape[1]):
         pulled = recorded & (log.arms == arm)

@@ -111,7 +111,8 @@ def _ranks_and_squares(log: Log) -> list[FloatArray]:
     ranks = scipy.stats.rankdata(log.rewards) / len(log) - 0.5
     if len(np.unique(log.rewards)) <= 2:
         return [ranks]
-    ranks, squares = centred(log, ranks), centred(log, ranks)[None] ** 2
+    ranks = centred(log, ranks)
+    squares = ranks[None] ** 2
     remove_fit(np.array([np.ones(len(log)), ranks]), squares)
     return [ranks, squares[0]]
 
@@ -136,7 +137,7 @@ def _visible_p_value(log: Log, scores: FloatArray, past: Past, blocks: np.ndarra
     is_reactive = score_test(scores - scores.mean(), np.array(unusual), blocks) < 0.01
     if is_reactive and (past.own_pulls == 0).sum() ** 2 > len(log) / 4:
         return 1.0
-    recent, groups = past.recent_pulls[1], log.arm_groups()
+    recent, groups = past.recent_pulls[1], log.arm_groups
     # Arms may react to their recent pulls in opposite ways, so the common ones get a row each.
     by_arm = (recent * (log.arms == arm) for arm in log.commonest_arms(FEW_ARMS))
     rows = np.array([scores, np.log1p(log.places()), recent, *by_arm])

@@ -47,7 +47,7 @@ class Past(NamedTuple):
 def summarise(log: Log, scores: FloatArray) -> Past:
     """Summarise the past of every step. The time and the memory do not grow with the arms."""
     sums, recent = np.zeros((4, len(scores))), np.zeros((3, len(DISCOUNTS), len(scores)))
-    by_arm = pd.Series(scores).groupby(log.arm_groups(), sort=False)
+    by_arm = pd.Series(scores).groupby(log.arm_groups, sort=False)
     by_sequence = pd.Series(scores).groupby(log.starts.cumsum(), sort=False)
     sums[0], sums[1] = by_arm.cumsum() - scores, by_arm.cumcount()
     sums[2], sums[3] = by_sequence.cumsum() - scores - sums[0], log.places() - sums[1]
@@ -83,7 +83,7 @@ def _fade(
 
 def centred(log: Log, values: FloatArray) -> FloatArray:
     """Subtract each arm's mean in the *other* sequences, so that no step sees its own future."""
-    values, groups = values - values.mean(), log.arm_groups()
+    values, groups = values - values.mean(), log.arm_groups
     total = np.bincount(log.arms, values)[log.arms] - np.bincount(groups, values)[groups]
     pulls = np.bincount(log.arms)[log.arms] - np.bincount(groups)[groups]
     return values - total / (pulls + 10)
