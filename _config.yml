@@ -52,6 +52,7 @@ sphinx:
     autosummary_generate: false
     default_role: code
     napoleon_custom_sections: [[Attributes, params_style]]
+    napoleon_use_param: false  # otherwise "arms, rewards" has its description twice
     napoleon_use_rtype: false
     toc_object_entries_show_parents: hide
     copybutton_exclude: .linenos, .gp, .go
