@@ -6,7 +6,7 @@ MATHJAX = $(VENV)/mathjax
 # Containers often set this. Each of the many kernels and workers would then compile its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: assignments book browser pdf page lab check test study lint bench test-browser test-install test-lowest constraints clean
+.PHONY: assignments book browser pdf page lab check test study lint bench test-browser test-install test-binder test-lowest constraints clean
 
 book: $(VENV)/.book
 	$(BIN)/jupyter-book build --warningiserror --keep-going --all .
@@ -52,7 +52,11 @@ test-browser: $(VENV)/.test $(MATHJAX)/node_modules
 	MATHJAX="$(abspath $(MATHJAX))/node_modules" $(BIN)/python -m pytest -n auto --maxprocesses 2 --dist worksteal tests/browser
 
 test-install: $(VENV)/.test
-	$(BIN)/python -m pytest -n auto --maxprocesses 3 --dist worksteal tests/install
+	$(BIN)/python -m pytest -n auto --maxprocesses 2 --dist worksteal -k "not binder" tests/install
+
+# Takes as long as the other installs together, so the workflow runs it after .ci/run.
+test-binder: $(VENV)/.test
+	$(BIN)/python -m pytest -k binder tests/install
 
 # The tests on the oldest versions that pyproject.toml allows. TESTS=... narrows them.
 test-lowest: $(BIN)/python

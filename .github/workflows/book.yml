@@ -31,6 +31,7 @@ jobs:
       - run: bash .ci/run  # leaves the pages and the PDF in _build/html
         env:
           SLB_SITE_URL: ${{ steps.pages.outputs.base_url }}
+      - run: make test-binder
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html

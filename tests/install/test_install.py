@@ -1,6 +1,7 @@
-"""Each way to install, in a clean environment outside the checkout. Run with ``make test-install``.
+"""Each way to install, in a clean environment outside the checkout.
 
-The git URL, the site and Binder see only what is committed.
+Run with ``make test-install test-binder``. The git URL, the site and Binder see only what is
+committed.
 """
 
 import base64
