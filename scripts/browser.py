@@ -17,7 +17,7 @@ MATHJAX_URL = re.compile(
     r"https://cdn\.jsdelivr\.net/npm/(mathjax|@mathjax/[\w-]+)(?:@[^/]*)?/([^?]+)"
 )
 BROWSERS = [
-    "chromium-headless-shell",  # it has no windows to draw, so it takes about half the time
+    "chromium-headless-shell",  # it has no windows to draw, so it is faster
     "chromium",
     "google-chrome",
     "chromium-browser",
